@@ -1,0 +1,252 @@
+"""The settings behind the flags, the TOML file, the Python call and the dashboard's form.
+
+`Settings` is made of parts. A task is handed only the part that it reads, so a change to any
+other setting leaves its cached result valid.
+"""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+
+from foldwise.errors import InputError, suggestion
+
+FILE_ORDER = "file-order"
+
+Metric = Literal["roc_auc", "average_precision", "log_loss"]
+ModelKind = Literal["lightgbm", "xgboost", "logistic"]
+CategoryEncoding = Literal["one_hot", "label", "count", "target"]
+Treatment = Literal["drop", "clip", "flag"]
+PartT = TypeVar("PartT", bound="Part")
+
+
+def _as_list(value: object) -> object:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _as_texts(value: object) -> object:
+    return [str(one) for one in value] if isinstance(value, list | tuple) else [str(value)]
+
+
+Names = Annotated[list[str], BeforeValidator(_as_texts)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown setting {key!r}. {suggestion(key, cls.model_fields)}")
+        return given
+
+    def part(self, kind: type[PartT]) -> PartT:
+        return kind.model_validate({name: getattr(self, name) for name in kind.model_fields})
+
+
+class Reading(Part):
+    encoding: str = Field("utf-8", description="Text encoding, such as cp1252, cp949 or utf-16.")
+    sep: str | None = Field(
+        None, description="Character between cells, or 'tab'. Default: sniffed."
+    )
+    sheet: str | None = Field(None, description="Worksheet of a workbook. Default: the first.")
+    decimal: Literal["point", "comma"] | None = Field(
+        None, description="Decimal mark, where the values leave it open."
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, description="Order of day and month, where the values leave it open."
+    )
+
+
+class Roles(Part):
+    target: str = Field(description="The yes/no column to predict.")
+    positive: Names = Field([], description="Target value that counts as positive.")
+    drop: Names = Field([], description="Column to leave out.")
+    keep: Names = Field([], description="Column to use even though it looks like an ID or a leak.")
+    id: Names = Field([], description="Column to carry into predictions, never learnt from.")
+    categorical: Names = Field([], description="Column to read as categories.")
+    numeric: Names = Field([], description="Column to read as numbers.")
+    weight: str | None = Field(None, description="Column of row weights.")
+    group: str | None = Field(None, description="Column whose rows must share a fold.")
+    time: str | None = Field(
+        None, description=f"Column, or '{FILE_ORDER}', along which folds go forward in time."
+    )
+    fold_column: str | None = Field(None, description="Column that holds your own folds.")
+
+    @model_validator(mode="after")
+    def _one_source_of_folds(self) -> Self:
+        if self.time and self.fold_column:
+            raise ValueError("give --time or --fold-column, not both")
+        return self
+
+
+class Splitting(Part):
+    folds: int = Field(5, ge=2, le=100, description="Number of folds.")
+    gap: str | None = Field(
+        None,
+        description="Span between training and validation rows under --time: a duration such as "
+        "30d for dates, else a number in the time column's units, or of rows.",
+    )
+    seed: int = Field(0, ge=0, lt=2**31, description="Seed of every random choice.")
+
+
+class Filtering(Part):
+    column: Names = Field(
+        [], description="Column to fence for outliers. Default: the top-ranked ones."
+    )
+    top_columns: int = Field(2, ge=1, description="How many top-ranked columns to fence.")
+    outlier_class: Literal["larger", "negative", "positive", "both"] = Field(
+        "larger", description="Class whose outliers are fenced."
+    )
+    iqr_weight: float = Field(1.5, gt=0, description="Distance of the fences, in IQRs.")
+
+
+class Correlating(Part):
+    correlation: Literal["pearson", "spearman"] = Field(
+        "pearson", description="Correlation that ranks the columns."
+    )
+
+
+class Encoding(Part):
+    smoothing: float | None = Field(
+        None, gt=0, description="Rows' worth of prior in each target mean. Default: per column."
+    )
+    noise: float = Field(0, ge=0, description="Relative noise on training rows' target means.")
+    min_level_rows: int = Field(2, ge=1, description="Rarer levels share one label and indicator.")
+    max_crosses: int | None = Field(
+        None, ge=0, description="Most category crosses to select. Default: the preset's."
+    )
+    increasing: Names = Field([], description="Column with which risk may only rise.")
+    decreasing: Names = Field([], description="Column with which risk may only fall.")
+
+
+class Deciding(Part):
+    metric: Metric | None = Field(
+        None,
+        description="Metric that picks the winner. Default: roc_auc, or average_precision where "
+        "under 2% of rows are positive.",
+    )
+    false_positive_cost: float | None = Field(None, gt=0, description="Cost of a false alarm.")
+    false_negative_cost: float | None = Field(None, gt=0, description="Cost of a missed positive.")
+    min_precision: float | None = Field(None, gt=0, le=1, description="Least precision to keep.")
+    min_recall: float | None = Field(None, gt=0, le=1, description="Least recall to keep.")
+
+    @property
+    def has_costs(self) -> bool:
+        return bool(self.false_positive_cost or self.false_negative_cost)
+
+    @model_validator(mode="after")
+    def _one_threshold_rule(self) -> Self:
+        if sum(map(bool, (self.has_costs, self.min_precision, self.min_recall))) > 1:
+            raise ValueError("give only one of error costs, --min-precision and --min-recall")
+        return self
+
+
+class Recipe(Part):
+    """A model and the features that it is given."""
+
+    model: ModelKind = "xgboost"
+    encoder: Annotated[list[CategoryEncoding], BeforeValidator(_as_list)] = ["label"]
+    crosses: Literal["none", "selected", "pairs"] = "none"
+    numbers: Literal["none", "plain", "binned"] = "plain"
+    numeric: Names = []
+    tuned: bool = False
+    params: dict[str, JsonValue] = {}
+
+    @property
+    def features(self) -> tuple[object, ...]:
+        """Equal for recipes whose models are given the same matrix."""
+        is_linear = self.model == "logistic"
+        return is_linear, self.encoder, self.crosses, self.numbers, self.numeric, self.tuned
+
+
+class Modelling(Part):
+    preset: Literal["fast", "default", "best"] = Field("default", description="Time against score.")
+    outliers: Literal["auto", "off", "drop", "clip", "flag"] = Field(
+        "auto", description="Outlier treatment; auto drops them only where that wins a trial."
+    )
+    model: Annotated[list[ModelKind], BeforeValidator(_as_list)] = Field(
+        [], description="Kind of model to train. Default: the preset's."
+    )
+    recipe: Names = Field([], description="Recipe of the encoding study to train instead.")
+    params: dict[ModelKind, dict[str, JsonValue]] = Field(
+        {}, description="Model parameters, by kind of model."
+    )
+    time_limit: float | None = Field(None, gt=0, description="Seconds after which to wrap up.")
+
+
+class Settings(Modelling, Deciding, Encoding, Correlating, Filtering, Splitting, Reading, Roles):
+    data: str = Field(description="A table: a file, a folder of parts or a glob.")
+    out: str | None = Field(None, description="Folder for the outputs.")
+    filtered: str | None = Field(None, description="File for the outlier study's filtered table.")
+    recipes: dict[str, Recipe] = Field({}, description="Recipes to add or replace, by name.")
+
+    @model_validator(mode="after")
+    def _gap_needs_time(self) -> Self:
+        if self.gap and not self.time:
+            raise ValueError("--gap needs --time")
+        return self
+
+
+class Scoring(Part):
+    target: str | None = Field(None, description="The labels' column. Default: as in training.")
+    weight: str | None = Field(None, description="Column of row weights. Default: as in training.")
+    group: str | None = Field(None, description="Column of groups. Default: as in training.")
+    time: str | None = Field(
+        None, description="Column to score by period. Default: as in training."
+    )
+    metric: Metric | None = Field(None, description="Headline metric. Default: as in training.")
+
+
+class EvaluateSettings(Reading, Scoring):
+    model: str = Field(description="A model folder.")
+    data: str = Field(description="A labelled table that the model has not learnt from.")
+    out: str | None = Field(None, description="Folder for the outputs.")
+
+
+def validated(kind: type[PartT], values: Mapping[str, object]) -> PartT:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(str(step) for step in problem["loc"] if step != "[key]")
+        if problem["type"] == "missing":
+            raise InputError(f"No {key} is given, as an argument or in a settings file.") from None
+        reason = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] != "value_error":
+            reason += f", not {problem['input']!r}"
+        raise InputError(f"Bad setting{f' {key}' if key else 's'}: {reason}") from None
+
+
+def read_config(path: str | Path) -> dict[str, Any]:
+    """The values of a TOML settings file, with its paths taken from the file's own folder."""
+    try:
+        values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    for key in ("data", "out", "filtered"):
+        if isinstance(values.get(key), str):
+            values[key] = str(Path(path).resolve().parent / Path(values[key]).expanduser())
+    return values

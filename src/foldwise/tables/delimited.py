@@ -1,0 +1,184 @@
+"""CSV and its relatives, read as text so that no cell is changed before it is typed."""
+
+import codecs
+import csv
+import io
+import itertools
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+from clevercsv import Detector
+
+from foldwise.errors import InputError
+from foldwise.findings import Finding
+from foldwise.settings import Reading
+from foldwise.tables.header import SAMPLE_ROWS, Header, find_header, is_blank
+
+SEPARATORS = [",", ";", "\t", "|"]
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+SNIFFED_CHARACTERS = 4_000
+LONGEST_CELL = 2**24
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str
+    sep: str = ","
+    quote: str = '"'
+    escape: str | None = None
+
+    def stream(self) -> pa.NativeFile:
+        return pa.input_stream(self.path, compression="gzip" if is_gzip(self.path) else None)
+
+    @contextmanager
+    def text(self) -> Iterator[TextIO]:
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        try:
+            with io.TextIOWrapper(self.stream(), encoding=encoding) as text:
+                yield text
+        except UnicodeError:
+            raise _not_text(self) from None
+        except OSError as error:
+            if not is_gzip(self.path):
+                raise
+            raise InputError(f"{self.path.name} is cut off or is not gzip: {error}.") from None
+
+    def rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each row with the line on which it starts."""
+        csv.field_size_limit(LONGEST_CELL)
+        with self.text() as text:
+            reader = csv.reader(
+                (line.strip(" \n") + "\n" for line in text) if self.sep == " " else text,
+                delimiter=self.sep,
+                quotechar=self.quote,
+                escapechar=self.escape,
+                skipinitialspace=True,
+                strict=strict,
+            )
+            line = 1
+            try:
+                for row in reader:
+                    yield line, row
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                raise InputError(
+                    f"{self.path.name}, line {line}: a quote is not closed properly ({error})."
+                ) from None
+
+
+def is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def read_delimited(
+    path: Path, reading: Reading, expected: Collection[str]
+) -> tuple[pa.Table, str, list[Finding]]:
+    """The table of text cells, its separator, and what was guessed."""
+    file, sample = _sniffed(path, reading)
+    head = list(itertools.islice(file.rows(), SAMPLE_ROWS))
+    header = find_header([row for _, row in head], expected, path.name)
+    if header.first_data_row >= len(head):
+        table = pa.table({name: pa.array([], pa.string()) for name in header.names})
+    elif file.sep == " " or f"{file.sep} {file.quote}" in sample:
+        table = _read_padded(file, header)
+    else:
+        table = _read_plain(file, header, skipped_lines=head[header.first_data_row][0] - 1)
+    return table, file.sep, header.findings
+
+
+def _not_text(file: TextFile) -> InputError:
+    return InputError(
+        f"{file.path.name} is not {file.encoding} text. Name its encoding with --encoding, "
+        "such as cp1252, cp949 or utf-16."
+    )
+
+
+def _sniffed(path: Path, reading: Reading) -> tuple[TextFile, str]:
+    try:
+        file = TextFile(path, codecs.lookup(reading.encoding).name)
+    except LookupError:
+        raise InputError(f"--encoding: {reading.encoding!r} is not a known encoding.") from None
+    with file.text() as text:
+        lines = list(itertools.islice(text, SAMPLE_ROWS))
+    if lines and "\0" in lines[0]:
+        raise _not_text(file)
+    given = SEPARATOR_NAMES.get(reading.sep or "", reading.sep)
+    if given and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
+        raise InputError(f"--sep takes one plain character or 'tab', not {given!r}.")
+    sample = "".join(lines)
+    usual = [sep for sep in SEPARATORS if sample.count(sep) > len(lines) / 2]
+    kept = max(4, SNIFFED_CHARACTERS * len(lines) // max(len(sample), 1))
+    longest = max(map(len, lines), default=0)
+    # Titles would mislead the sniffer, and they are the short lines.
+    table_lines = (
+        [line for line in lines if len(line) > longest / 4] if len(lines) > kept else lines
+    )
+    excerpt = "".join(line[:SNIFFED_CHARACTERS].rstrip("\n") + "\n" for line in table_lines[:kept])
+    choices = [given] if given else usual or [",", " "]
+    dialect = Detector().detect(excerpt, delimiters=choices) if excerpt.strip() else None
+    sep = given or (dialect and dialect.delimiter) or choices[0]
+    quote = "'" if dialect and dialect.quotechar == "'" else '"'
+    escape = "\\" if dialect and dialect.escapechar == "\\" else None
+    return TextFile(path, file.encoding, sep, quote, escape), sample
+
+
+def _read_plain(file: TextFile, header: Header, skipped_lines: int) -> pa.Table:
+    try:
+        table = arrow_csv.read_csv(
+            file.stream(),
+            arrow_csv.ReadOptions(
+                column_names=header.names,
+                skip_rows=skipped_lines,
+                encoding=file.encoding,
+                block_size=max(2**20, 2**12 * len(header.names)),
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=file.sep,
+                quote_char=file.quote,
+                escape_char=file.escape or False,
+                newlines_in_values=True,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(header.names, pa.string())),
+        )
+    except (pa.ArrowInvalid, UnicodeError, OSError):
+        # Arrow does not say on which line it failed, and it refuses lines of blanks.
+        return _read_padded(file, header)
+    if any(_has_line_break(column) for column in table.columns):
+        # Arrow lets a stray quote swallow the rows that follow it.
+        for _ in _data_rows(file, header):
+            pass
+    return table
+
+
+def _read_padded(file: TextFile, header: Header) -> pa.Table:
+    schema = pa.schema([(name, pa.string()) for name in header.names])
+    rows = _data_rows(file, header)
+    batches = []
+    while chunk := list(itertools.islice(rows, 50_000)):
+        batches.append(pa.record_batch(list(zip(*chunk, strict=True)), schema=schema))
+    return pa.Table.from_batches(batches, schema)
+
+
+def _data_rows(file: TextFile, header: Header) -> Iterator[list[str]]:
+    width = len(header.names)
+    for line, row in itertools.islice(file.rows(strict=True), header.first_data_row, None):
+        if len(row) == width:
+            yield row
+        elif not is_blank(row):
+            cause = "Is a separator unquoted?" if len(row) > width else "Is the file cut off?"
+            raise InputError(
+                f"{file.path.name}, line {line}: {len(row)} cells where {width} are expected. "
+                f"{cause} If {file.sep!r} is not the separator, give --sep."
+            )
+
+
+def _has_line_break(column: pa.ChunkedArray) -> bool:
+    cells = (chunk.buffers()[2] for chunk in column.chunks)
+    return any((np.frombuffer(text, np.uint8) == ord("\n")).any() for text in cells if text)

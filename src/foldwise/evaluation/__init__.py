@@ -1,0 +1,1 @@
+"""Scores from out-of-fold predictions, with intervals, and the choices made from them."""

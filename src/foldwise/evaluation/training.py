@@ -1,0 +1,103 @@
+"""The evaluation of a training run: leaderboard, estimate and out-of-fold table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from foldwise.arrays import Floats
+from foldwise.evaluation import performance
+from foldwise.evaluation.performance import BASELINE, Curves, Entry, Performance
+from foldwise.evaluation.scoring import Interval
+from foldwise.evaluation.selection import Choice, OutOfFold, Selection, select
+from foldwise.evaluation.threshold import describe_rule
+from foldwise.findings import Finding, finding
+from foldwise.settings import Deciding, Metric
+from foldwise.tables.dataset import Dataset
+from foldwise.tables.writing import beside_ids
+
+
+class Evaluation(BaseModel, frozen=True):
+    metric: Metric
+    choice: Choice
+    threshold_rule: str
+    leaderboard: list[Entry]
+    performance: Performance
+    curves: Curves
+    findings: list[Finding]
+
+    @property
+    def estimate(self) -> Interval:
+        return self.performance.metrics[self.metric]
+
+    @classmethod
+    def load(cls, folder: Path) -> Evaluation:
+        return cls.model_validate_json((folder / "evaluation.json").read_bytes())
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    evaluation: Evaluation
+    predictions: pa.Table
+
+    def save(self, folder: Path) -> None:
+        (folder / "evaluation.json").write_text(self.evaluation.model_dump_json(), "utf-8")
+        pq.write_table(self.predictions, folder / "oof.parquet", use_dictionary=["prediction"])
+
+
+def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding) -> Evaluated:
+    scorer, metric = out_of_fold.scorer, out_of_fold.metric(deciding)
+    selection = select(out_of_fold, deciding)
+    choice, probability, flagged = selection.choice, selection.probability, selection.flagged
+    candidates = selection.candidates | {BASELINE: _baseline(out_of_fold)}
+    scores = {name: scorer.score(values) for name, values in candidates.items()}
+    paid = scorer.score(probability, flagged)
+    findings = performance.against_baseline(scorer, paid[metric], scores[BASELINE][metric])
+    if not choice.threshold_is_met:
+        message = (
+            f"These rows cannot assure a {describe_rule(deciding)}. The threshold comes as close "
+            "as it can; ask for less, or gather more rows."
+        )
+        findings.append(finding("threshold-unreachable", message))
+    if short := sum(fit.curve.was_cut_short for fits in out_of_fold.fits.values() for fit in fits):
+        message = f"The time limit cut {short} fits short. More time may give a better model."
+        findings.append(finding("time-limit", message, count=short))
+    evaluation = Evaluation(
+        metric=metric,
+        choice=choice,
+        threshold_rule=describe_rule(deciding),
+        leaderboard=performance.leaderboard(scorer, scores, metric),
+        performance=performance.measure(
+            scorer, paid, probability, flagged, choice.threshold, out_of_fold.fold
+        ),
+        curves=performance.trace_curves(out_of_fold.outcomes, probability),
+        findings=findings,
+    )
+    return Evaluated(evaluation, _table(dataset, out_of_fold, selection))
+
+
+def _baseline(out_of_fold: OutOfFold) -> Floats:
+    """The positive rate for every row: under time, the rate as it was known before each period."""
+    known, folds = out_of_fold.all_outcomes, out_of_fold.folds
+    if out_of_fold.period is None:
+        return np.full(len(out_of_fold.rows), known.positive_rate)
+    rates = [known.take(folds.training(k, known)).positive_rate for k in range(folds.plan.count)]
+    return np.array(rates)[out_of_fold.period]
+
+
+def _table(dataset: Dataset, out_of_fold: OutOfFold, selection: Selection) -> pa.Table:
+    order, outcomes = np.argsort(out_of_fold.rows, kind="stable"), out_of_fold.outcomes
+    columns = {
+        "row": pa.array(outcomes.row[order]),
+        "fold": pa.array(out_of_fold.fold[order] + 1),
+        "label": pa.array(outcomes.y[order]),
+        "weight": pa.array(outcomes.weight[order]),
+        "probability": pa.array(selection.probability[order]),
+        "prediction": dataset.description.labels.decode(selection.flagged[order]),
+    }
+    return beside_ids(dataset.ids.take(out_of_fold.rows[order]), columns)

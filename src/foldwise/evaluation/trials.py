@@ -1,0 +1,203 @@
+"""Questions that a cheap model can answer: does the filter help, and does one column leak?"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import expit
+
+from foldwise.arrays import Ints
+from foldwise.evaluation.scoring import METRIC_NAMES, Interval, Score, Scorer, verdict
+from foldwise.features.outliers import Filter
+from foldwise.features.ranking import Ranking
+from foldwise.findings import Finding, finding
+from foldwise.models.fitting import Fold, Needs, kept_rows
+from foldwise.models.presets import PLAIN_LOGISTIC, TUNED, Member
+from foldwise.parquet import read_arrays, write_arrays
+from foldwise.settings import Encoding, Metric, ModelKind, Treatment
+from foldwise.tables.dataset import thinned
+from foldwise.tables.folds import REMOVED
+from foldwise.tables.names import match_column
+
+TRIAL_COLUMNS = 10
+TRIAL_ROWS = 20_000
+SMALL_TREES = {"num_iterations": 30, "num_leaves": 8, "max_bin": 31, "feature_fraction": 0.7}
+CHEAP = {
+    "boosters": Member(
+        name="boosters",
+        recipe=TUNED["lightgbm"].model_copy(
+            update={"params": SMALL_TREES | {"learning_rate": 0.2}}
+        ),
+    ),
+    "logistic": Member(name="logistic", recipe=PLAIN_LOGISTIC),
+}
+# Refitting alone moves a score by about this much, which the paired interval does not cover.
+LEAST_GAIN = 0.001
+NEAR_PERFECT_AUC = 0.98
+SUSPECTS = 3
+TREATED = {"drop": "Dropping", "clip": "Clipping", "flag": "Flagging"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """For each cheap model on one fold: the treatment's effect on the metric, and its variance."""
+
+    effects: dict[str, tuple[float, float]]
+    removed: int
+
+    def save(self, folder: Path) -> None:
+        columns = {name: np.array([*effect, self.removed]) for name, effect in self.effects.items()}
+        write_arrays(folder / "trial.parquet", columns)
+
+    @classmethod
+    def load(cls, folder: Path) -> Trial:
+        columns = read_arrays(folder / "trial.parquet")
+        effects = {name: (float(one[0]), float(one[1])) for name, one in columns.items()}
+        return cls(effects, int(columns["logistic"][2]))
+
+
+class OutlierOutcome(BaseModel, frozen=True):
+    """`differences` is each cheap model's score with the treatment less its score without."""
+
+    setting: str
+    treatment: Treatment | None = None
+    applied: bool = False
+    applied_to: list[str] = []
+    rows_outside: int = 0
+    differences: dict[str, Interval] = {}
+    message: str = "The outlier filter was off."
+
+    @property
+    def findings(self) -> list[Finding]:
+        found = finding("outliers-treated", self.message, count=self.rows_outside)
+        return [found] if self.applied else []
+
+
+def family(kind: ModelKind) -> str:
+    return "logistic" if kind == "logistic" else "boosters"
+
+
+def try_treatment(
+    fold: Fold, ranking: Ranking, filter_: Filter, treatment: Treatment, metric: Metric
+) -> Trial:
+    if not (removed := int((~filter_.kept).sum())):
+        return Trial(dict.fromkeys(CHEAP, (0.0, 0.0)), 0)
+    fenced = [fence.column for fence in filter_.fitted.fences]
+    numbers = fold.with_only([*list(ranking.correlations)[:TRIAL_COLUMNS], *fenced])
+    cheap, kept = _thinned(numbers)
+    filter_ = replace(filter_, kept=filter_.kept[kept])
+    members = list(CHEAP.values())
+    plain = _scores(cheap, members, metric)
+    treated = _scores(cheap, members, metric, treatment, filter_)
+    effects = {}
+    for name in CHEAP:
+        influence = treated[name].influence - plain[name].influence
+        effects[name] = (treated[name].value - plain[name].value, float(influence @ influence))
+    return Trial(effects, removed)
+
+
+def pooled_effect(trials: Sequence[Trial], name: str) -> Interval:
+    effects, variances = np.array([trial.effects[name] for trial in trials]).T
+    value, reach = effects.mean(), 1.96 * np.sqrt(variances.sum()) / len(trials)
+    return Interval(value=value, low=value - reach, high=value + reach)
+
+
+def treatment_wins(trials: Sequence[Trial], name: str, metric: Metric, fold: int | None) -> bool:
+    """A fold has no say in its own treatment."""
+    effect = pooled_effect([trial for index, trial in enumerate(trials) if index != fold], name)
+    return is_real_change(effect, metric) > 0
+
+
+def is_real_change(effect: Interval, metric: Metric) -> int:
+    """+1 for a gain beyond noise, -1 for such a loss, else 0."""
+    return verdict(effect, metric) if abs(effect.value) > LEAST_GAIN else 0
+
+
+def treatment_of(setting: str) -> Treatment:
+    return "clip" if setting == "clip" else "flag" if setting == "flag" else "drop"
+
+
+def describe_outliers(
+    setting: str, trials: Sequence[Trial], used: Collection[str], metric: Metric
+) -> OutlierOutcome:
+    if not trials:
+        return OutlierOutcome(setting=setting)
+    treatment = treatment_of(setting)
+    removed = round(sum(trial.removed for trial in trials) / len(trials))
+    effects = {name: pooled_effect(trials, name) for name in CHEAP}
+    evidence = (
+        f"{TREATED[treatment]} outliers ({removed:,} training rows a fold) changed a cheap "
+        f"trial's {METRIC_NAMES[metric]} by {effects['boosters'].signed()} for boosters and "
+        f"{effects['logistic'].signed()} for logistic regression."
+    )
+    outcome = f"It was applied to: {', '.join(used)}." if used else "All rows were kept."
+    return OutlierOutcome(
+        setting=setting,
+        treatment=treatment if used else None,
+        applied=bool(used and removed),
+        applied_to=list(used),
+        rows_outside=removed,
+        differences=effects,
+        message=f"{evidence} {outcome}" if removed else "No training row lay outside the fences.",
+    )
+
+
+def probe_for_leak(
+    fold: Fold, auc: float, importance: Mapping[str, float], kept: Collection[str]
+) -> list[Finding]:
+    """Refit without each leading column. A leak that needs two columns passes the first screen."""
+    schema = fold.dataset.schema
+    if auc < NEAR_PERFECT_AUC or len(schema.inputs) < 2:
+        return []
+    cheap, _ = _thinned(fold)
+    member = Member(name="probe", recipe=TUNED["lightgbm"], pace=3)
+
+    def auc_without(column: str | None) -> float:
+        rest = cheap.with_only(name for name, of in schema.column_of.items() if of != column)
+        return _scores(rest, [member], "roc_auc")["probe"].value
+
+    cleared = {match_column(name, importance) for name in kept}
+    suspects = [name for name in list(importance)[:SUSPECTS] if name not in cleared]
+    whole, without = min(auc, auc_without(None)), {name: auc_without(name) for name in suspects}
+    name = min(without, key=without.__getitem__, default=None)
+    if name is None or whole - without[name] < max(0.03, 3 * (1 - whole)):
+        return []
+    message = (
+        f"The ROC AUC is {auc:.4f} with {name!r} and {without[name]:.4f} without it. A score so "
+        "near perfect that rests on one column usually means that the column is recorded after "
+        "the outcome. Give it to --drop or, if it is known in time, to --keep."
+    )
+    return [finding("suspected-leak", message, [name], fold.dataset.typed.rows)]
+
+
+def _thinned(fold: Fold) -> tuple[Fold, Ints]:
+    """The fold with fewer training rows, and which those are. Its validation rows all stay."""
+    rows, outcomes = fold.training_rows, fold.dataset.outcomes
+    kept, weight = thinned(outcomes.y[rows], outcomes.weight[rows], TRIAL_ROWS, fold.seed)
+    assignment, weights = fold.folds.fold.copy(), outcomes.weight.copy()
+    assignment[np.delete(rows, kept)] = REMOVED
+    weights[rows[kept]] = weight
+    dataset = replace(fold.dataset, outcomes=replace(outcomes, weight=weights))
+    smaller = replace(fold, dataset=dataset, folds=replace(fold.folds, fold=assignment))
+    return smaller, kept
+
+
+def _scores(
+    fold: Fold,
+    members: Sequence[Member],
+    metric: Metric,
+    treatment: Treatment | None = None,
+    filter_: Filter | None = None,
+) -> dict[str, Score]:
+    encoder = fold.encode(Encoding(), Needs(select=False, all_pairs=False), treatment, filter_)
+    scorer = Scorer(fold.dataset.outcomes.take(fold.folds.validation(fold.index)))
+    scores = {}
+    for member in members:
+        margins = fold.fit(member, encoder, kept_rows(treatment, filter_)).staged.margins
+        probability = expit(margins[max(margins)].astype(np.float64))
+        scores[member.name] = scorer.score(probability, metrics=[metric])[metric]
+    return scores

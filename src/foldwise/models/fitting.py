@@ -1,0 +1,199 @@
+"""One fold's rows, and one recipe fitted on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from foldwise.arrays import Floats, Ints, Mask
+from foldwise.errors import InputError
+from foldwise.features.design import CrossFitting, Encoded, Matrix
+from foldwise.features.encoder import Encoder, EncoderPlan, Training, fit_encoder
+from foldwise.features.outliers import Filter, fit_filter
+from foldwise.features.ranking import Ranking, rank_correlations
+from foldwise.features.target_means import InnerFolds
+from foldwise.models.learner import Learner, Problem, Watch, learner_class
+from foldwise.models.presets import Member, rows_to_fit, tuned_params
+from foldwise.parquet import read_arrays, write_arrays
+from foldwise.settings import Encoding, Filtering, Recipe, Treatment
+from foldwise.tables.dataset import Dataset, thinned
+from foldwise.tables.folds import Folds
+from foldwise.tables.names import find_column
+from foldwise.tables.schema import QUANTITIES, Schema
+
+# Margins kept for each fit. Past this, only the stages nearest the best are kept: with so many
+# validation rows the choice among them is no longer a matter of luck.
+MARGIN_BUDGET = 2_000_000
+
+
+class Needs(BaseModel, frozen=True):
+    """The optional parts of an encoder that some recipe will use."""
+
+    select: bool
+    all_pairs: bool
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Needs:
+        select = recipe.tuned or recipe.crosses == "selected"
+        return cls(select=select, all_pairs=recipe.crosses == "pairs")
+
+
+class Curve(BaseModel, frozen=True):
+    """The validation loss at each stage, summed over the fold's weight."""
+
+    stages: list[int]
+    losses: list[float]
+    was_cut_short: bool
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A fit's validation margins, by stage."""
+
+    curve: Curve
+    margins: dict[int, Floats]
+
+    def nearest(self, stage: int) -> int:
+        return min(self.margins or self.curve.stages, key=lambda kept: abs(kept - stage))
+
+    @classmethod
+    def load(cls, folder: Path) -> Staged:
+        margins = read_arrays(folder / "margins.parquet")
+        curve = Curve.model_validate_json((folder / "curve.json").read_bytes())
+        return cls(curve, {int(stage): values for stage, values in margins.items()})
+
+
+@dataclass(frozen=True)
+class Fit:
+    staged: Staged
+    learner: Learner
+
+    def save(self, folder: Path) -> None:
+        (folder / "curve.json").write_text(self.staged.curve.model_dump_json(), "utf-8")
+        margins = {str(stage): values for stage, values in self.staged.margins.items()}
+        write_arrays(folder / "margins.parquet", margins)
+        self.learner.save(folder)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The steps of one fold. Each learns from `training_rows` alone. Fold None has every row."""
+
+    dataset: Dataset
+    folds: Folds
+    index: int | None
+    seed: int
+
+    @cached_property
+    def training_rows(self) -> Ints:
+        return self.folds.training(self.index, self.dataset.outcomes)
+
+    def with_only(self, features: Iterable[str]) -> Fold:
+        return replace(self, dataset=replace(self.dataset, typed=self.dataset.typed.only(features)))
+
+    def rank(self, method: str) -> Ranking:
+        outcomes = self.dataset.outcomes
+        return rank_correlations(
+            self.dataset.quantities, outcomes.y, outcomes.weight, method, self.training_rows
+        )
+
+    def filter(self, ranking: Ranking, filtering: Filtering) -> Filter:
+        y = self.dataset.outcomes.y
+        return fit_filter(
+            self.dataset.quantities, y, ranking.correlations, filtering, self.training_rows
+        )
+
+    def training(self, kept: Mask | None = None) -> Training:
+        rows = self.training_rows if kept is None else self.training_rows[kept]
+        outcomes = self.dataset.outcomes.take(rows)
+        inner = InnerFolds.like_outer(outcomes, self.folds.plan.gap, self.seed)
+        weight = outcomes.weight / outcomes.weight.mean()
+        return Training(self.dataset.typed.take(rows), outcomes.y, weight, inner)
+
+    def encode(
+        self,
+        encoding: Encoding,
+        needs: Needs,
+        treatment: Treatment | None = None,
+        filter_: Filter | None = None,
+    ) -> Encoder:
+        schema, fences = self.dataset.schema, filter_.fitted.fences if filter_ else []
+        plan = EncoderPlan(
+            encoding,
+            sizes={name: len(levels) for name, levels in schema.levels.items()},
+            directions=directions(schema, encoding),
+            coded=schema.names("coded category"),
+            seed=self.seed,
+            select=needs.select,
+            all_pairs=needs.all_pairs,
+            clipped=fences if treatment == "clip" else (),
+            flagged=fences if treatment == "flag" else (),
+        )
+        return fit_encoder(self.training(kept_rows(treatment, filter_)), plan)
+
+    def fit(
+        self,
+        member: Member,
+        encoder: Encoder,
+        kept: Mask | None = None,
+        noise: float = 0,
+        last_stage: int | None = None,
+        threads: int = 1,
+        is_out_of_time: Callable[[], bool] = lambda: False,
+    ) -> Fit:
+        training, recipe = self.training(kept), member.recipe
+        most = rows_to_fit(member, training.y)
+        rows, weight = thinned(training.y, training.weight, most, self.seed + (self.index or 0))
+        fitting = CrossFitting(training, noise, self.seed)
+        design = Encoded(encoder, training.typed, fitting).design(recipe, rows)
+        scored = self.folds.validation(self.index)
+        outcomes = self.dataset.outcomes.take(scored)
+        defaults = tuned_params(member, training.y)
+        problem = Problem(
+            design,
+            training.y[rows],
+            weight,
+            validation=self._matrix(encoder, recipe, scored) if len(scored) else None,
+            params=defaults | recipe.params,
+            tuned=recipe.tuned,
+            seed=self.seed + (self.index or 0),
+            threads=threads,
+            last_stage=last_stage,
+        )
+        del training, fitting
+        watch = Watch(outcomes.y, outcomes.weight, recipe.tuned, is_out_of_time)
+        learner = learner_class(recipe.model).fit(problem, watch)
+        return Fit(_staged(watch), learner)
+
+    def _matrix(self, encoder: Encoder, recipe: Recipe, rows: Ints) -> Matrix:
+        return Encoded(encoder, self.dataset.typed.take(rows)).design(recipe).matrix
+
+
+def kept_rows(treatment: Treatment | None, filter_: Filter | None) -> Mask | None:
+    return filter_.kept if filter_ and treatment == "drop" else None
+
+
+def directions(schema: Schema, encoding: Encoding) -> dict[str, int]:
+    numbers = schema.names(*QUANTITIES)
+    found: dict[str, int] = {}
+    for key, sign in (("increasing", 1), ("decreasing", -1)):
+        for given in getattr(encoding, key):
+            name = find_column(given, numbers, f"--{key}, which takes numbers")
+            if found.setdefault(name, sign) != sign:
+                raise InputError(f"{name!r} is given to both --increasing and --decreasing.")
+    return found
+
+
+def _staged(watch: Watch) -> Staged:
+    if not watch.stops_early:
+        watch.stages, watch.losses = watch.stages[-1:], watch.losses[-1:]
+        watch.margins = watch.margins[-1:]
+    kept = np.argsort(watch.losses, kind="stable")[: max(2, MARGIN_BUDGET // max(len(watch.y), 1))]
+    losses = [loss * float(watch.weight.sum()) for loss in watch.losses]
+    curve = Curve(stages=watch.stages, losses=losses, was_cut_short=watch.was_cut_short)
+    return Staged(curve, {watch.stages[at]: watch.margins[at] for at in sorted(kept)})

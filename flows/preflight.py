@@ -1,0 +1,34 @@
+"""What can be refused before a flow starts, so that it is refused at once."""
+
+import os
+from pathlib import Path
+
+from foldwise.errors import InputError
+from foldwise.models.manifest import MANIFEST, read_manifest
+from foldwise.settings import EvaluateSettings, Settings
+from foldwise.tables.sources import check_size, table_files
+from foldwise.tables.writing import check_output
+
+
+def check_before_running(settings: Settings | EvaluateSettings, writes_model: bool) -> None:
+    check_size(settings.data)
+    if isinstance(settings, EvaluateSettings):
+        read_manifest(Path(settings.model).expanduser())
+    elif settings.filtered:
+        check_output(Path(settings.filtered), table_files(settings.data))
+    if settings.out is not None:
+        _check_folder(Path(settings.out).expanduser().absolute(), writes_model)
+
+
+def _check_folder(out: Path, writes_model: bool) -> None:
+    nearest = next(folder for folder in (out, *out.parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"--out: {nearest} is not a folder that can be written to.")
+    model = out / "model"
+    if writes_model and model.exists() and not _is_ours(model):
+        raise InputError(f"{model} exists and is not a foldwise model. Give another --out.")
+
+
+def _is_ours(model: Path) -> bool:
+    is_empty = model.is_dir() and not any(model.iterdir())
+    return is_empty or ((model / MANIFEST).exists() and (model / "levels.parquet").exists())

@@ -1,0 +1,89 @@
+"""Stretches of the DAG that several flows share, and so share in the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from foldwise.evaluation.scoring import default_metric
+from foldwise.flows.run import Run
+from foldwise.models.assembly import recorded_settings
+from foldwise.models.fitting import Needs
+from foldwise.models.presets import encoding_of
+from foldwise.results import Basics, basics_of
+from foldwise.settings import Filtering, Metric, Reading, Roles, Settings, Splitting
+from foldwise.tables.dataset import Dataset
+from foldwise.tables.folds import FoldPlan, Folds
+from foldwise.tables.sources import content_digest
+from foldwise.tasks import preparing, reporting, training
+from foldwise.tasks.artifacts import Artifact, FoldRef, Reference, open_dataset
+from foldwise.tasks.training import Done, Job
+
+
+@dataclass(frozen=True)
+class Table:
+    """A loaded table with its folds."""
+
+    whole: FoldRef
+    dataset: Dataset
+    plan: FoldPlan
+    basics: Basics
+    metric: Metric
+
+    @property
+    def folds(self) -> list[FoldRef]:
+        return [self.whole.model_copy(update={"index": index}) for index in range(self.plan.count)]
+
+
+def source_of(data: str) -> Reference:
+    return Reference(path=Path(data), digest=content_digest(data))
+
+
+def load_and_split(run: Run, settings: Settings) -> Table:
+    source = source_of(settings.data)
+    loaded = run.one(preparing.load, source, settings.part(Reading), settings.part(Roles))
+    folds = run.one(preparing.assign_folds, loaded, settings.part(Splitting))
+    dataset, plan = open_dataset(loaded), Folds.load(folds.path).plan
+    run.size_for(dataset.typed.rows * len(dataset.schema.column_of))
+    return Table(
+        FoldRef(dataset=loaded, folds=folds, index=None, seed=settings.seed),
+        dataset,
+        plan,
+        basics_of(dataset, plan, recorded_settings(settings), source.digest),
+        settings.metric or default_metric(dataset.outcomes),
+    )
+
+
+def rank_and_fence(
+    run: Run, folds: Sequence[FoldRef], settings: Settings
+) -> tuple[list[Artifact], list[Artifact]]:
+    rankings = run.each(preparing.rank, [(fold, settings.correlation) for fold in folds])
+    calls = [(*pair, settings.part(Filtering)) for pair in zip(folds, rankings, strict=True)]
+    return rankings, run.each(preparing.fence, calls)
+
+
+def describe(
+    run: Run, table: Table, ranking: Artifact, filter_: Artifact, settings: Settings
+) -> Artifact:
+    return run.one(reporting.describe, table.whole.dataset, ranking, filter_, settings.correlation)
+
+
+def encode_and_train(run: Run, jobs: Sequence[Job], settings: Settings) -> list[Done]:
+    """Jobs that need the same encoder share one."""
+    keys = [(job.fold, Needs.of(job.member.recipe), job.treated) for job in jobs]
+    distinct = list(dict.fromkeys(keys))
+    calls = [(fold, encoding_of(settings), needs, treated) for fold, needs, treated in distinct]
+    encoder_of = dict(zip(distinct, run.each(preparing.encode, calls), strict=True))
+    pairs = [(job, encoder_of[key]) for job, key in zip(jobs, keys, strict=True)]
+    fits = run.each(
+        training.train,
+        (
+            (job, encoder, settings.noise, run.allowance(len(jobs), left=len(jobs) - at))
+            for at, (job, encoder) in enumerate(pairs)
+        ),
+    )
+    return [Done(job=j, encoder=e, fit=fit) for (j, e), fit in zip(pairs, fits, strict=True)]
+
+
+def fits_by_member(done: Sequence[Done]) -> dict[str, list[Artifact]]:
+    names = dict.fromkeys(one.job.member.name for one in done)
+    return {name: [one.fit for one in done if one.job.member.name == name] for name in names}

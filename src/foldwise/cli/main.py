@@ -1,0 +1,59 @@
+"""The entry point: arguments in, exit status out."""
+
+import io
+import logging
+import os
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+from foldwise.cli.parser import parse
+from foldwise.errors import InputError
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    log = logging.getLogger("foldwise")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    status = run(sys.argv[1:])
+    if connection := sys.modules.get("foldwise.server.connection"):
+        connection.disconnect()
+    sys.stdout.flush()
+    # Everything is written, and tearing down the imported libraries would take half a second.
+    os._exit(status)
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        given = parse(arguments or ["--help"])
+        from foldwise.cli.commands import COMMANDS
+
+        name = given.pop("command")
+        COMMANDS[name](name, given)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except MemoryError:
+        return _fail("Out of memory. Use a larger machine, or fewer rows or columns.", 2)
+    except OSError as error:
+        return _fail(str(error), 1)
+    except Exception:  # noqa: BLE001 (the server must still be stopped)
+        traceback.print_exc()
+        return 1
+    except SystemExit:
+        raise
+    except BaseException:  # noqa: BLE001 (Ctrl-C, or SIGTERM as Prefect raises it)
+        return _fail("Stopped. A rerun will reuse the tasks that finished.", 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    from foldwise.findings import printable
+
+    print(f"foldwise: {printable(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,115 @@
+"""Which Prefect API a run reports to, and making sure that it has heard everything."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from foldwise.errors import InputError
+from foldwise.server.embedded import embedded_server, stop_servers
+from foldwise.workspace import workspace
+
+RECORDING_PATIENCE = 30
+
+
+def start_early() -> None:
+    """Let the server import while this process does. `connected` stops it if it is not needed."""
+    if "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL"):
+        embedded_server(workspace())
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Inside, flows go to the user's own server if they have set one, or else to ours."""
+    from prefect import settings
+    from prefect.context import FlowRunContext, TaskRunContext
+
+    if FlowRunContext.get() or TaskRunContext.get():
+        yield
+        return
+    updates: dict[Any, object] = {
+        settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False,
+        settings.PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS: False,
+    }
+    if url := settings.get_current_settings().api.url:
+        stop_servers()
+        _check_reachable(url)
+    else:
+        server = embedded_server(workspace())
+        updates[settings.PREFECT_API_URL] = server.url
+        updates[settings.PREFECT_API_AUTH_STRING] = server.auth
+        updates[settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED] = False
+        updates[settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED] = False
+        # A proxy must not be asked for this machine's own address.
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+        if "127.0.0.1" not in exempt and any(k.lower().endswith("_proxy") for k in os.environ):
+            os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
+    with settings.temporary_settings(updates), _quiet_console():
+        yield
+
+
+def wait_until_recorded(flow_run: UUID, tasks: int) -> None:
+    """Task runs reach the database by way of queues, which a stopping server would lose."""
+    from prefect.client.orchestration import get_client
+
+    final = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
+    query = {"flow_runs": {"id": {"any_": [str(flow_run)]}}, "task_runs": final}
+    with get_client(sync_client=True) as client:
+        _poll(lambda: client.request("POST", "/task_runs/count", json=query).json() >= tasks)
+
+
+def disconnect() -> None:
+    """Send what is still queued, and stop our server."""
+    if "prefect.events.worker" in sys.modules:
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogWorker
+
+        with _quiet_console():
+            APILogWorker.drain_all(timeout=5)
+            EventsWorker.drain_all(timeout=5)
+    stop_servers()
+
+
+def _poll(is_done: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + RECORDING_PATIENCE
+    while not is_done():
+        if time.monotonic() > deadline:
+            logging.getLogger("foldwise").warning("The Prefect server has not recorded every task.")
+            return
+        time.sleep(0.05)
+
+
+def _check_reachable(url: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True) as client:
+        if problem := client.api_healthcheck():
+            raise InputError(
+                f"The Prefect server at {url} does not answer ({problem}). Start it, or unset "
+                "PREFECT_API_URL in your environment or profile to let foldwise bring its own."
+            )
+
+
+@contextmanager
+def _quiet_console() -> Iterator[None]:
+    """Prefect's log lines still reach the dashboard. Errors reach the caller as exceptions."""
+    from prefect.logging.handlers import PrefectConsoleHandler
+
+    loggers = [logging.getLogger(name) for name in ("", "prefect")]
+    levels = {
+        handler: handler.level
+        for logger in loggers
+        for handler in logger.handlers
+        if isinstance(handler, PrefectConsoleHandler)
+    }
+    for handler in levels:
+        handler.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        for handler, level in levels.items():
+            handler.setLevel(level)

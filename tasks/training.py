@@ -1,0 +1,99 @@
+"""The tasks that fit models, evaluate them and save the outcome."""
+
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
+
+from pydantic import BaseModel, JsonValue
+
+from foldwise.evaluation.overview import importance
+from foldwise.evaluation.selection import OutOfFold
+from foldwise.evaluation.training import Evaluation, evaluate_folds
+from foldwise.evaluation.trials import probe_for_leak
+from foldwise.features.encoder import Encoder
+from foldwise.findings import Finding, by_severity
+from foldwise.models.assembly import Trained, assemble
+from foldwise.models.fitting import Staged, kept_rows
+from foldwise.models.presets import Member
+from foldwise.settings import Deciding
+from foldwise.tables.folds import Folds
+from foldwise.tasks.artifacts import Artifact, FoldRef, open_dataset
+from foldwise.tasks.caching import cached_task, store
+from foldwise.tasks.preparing import Treated, open_treated
+
+# Threads cannot be interrupted, so a fit looks here between its rounds.
+abandoned_runs: set[str] = set()
+
+
+class Allowance(BaseModel, frozen=True):
+    """The threads and time that a fit may take."""
+
+    run: str
+    threads: int
+    until: float | None
+
+    def is_out_of_time(self) -> bool:
+        if self.run in abandoned_runs:
+            raise CancelledError
+        return self.until is not None and time.time() > self.until
+
+
+class Job(BaseModel, frozen=True):
+    """One fit to be made. `last_stage` is for a refit, which has no rows to stop early on."""
+
+    fold: FoldRef
+    member: Member
+    treated: Treated | None = None
+    last_stage: int | None = None
+
+
+class Done(BaseModel, frozen=True):
+    job: Job
+    encoder: Artifact
+    fit: Artifact
+
+
+class Provenance(BaseModel, frozen=True):
+    findings: list[Finding]
+    kept: list[str]
+    settings: dict[str, JsonValue]
+    data_hash: str
+
+
+def open_out_of_fold(fold: FoldRef, fits: Mapping[str, Sequence[Artifact]]) -> OutOfFold:
+    staged = {name: [Staged.load(fit.path) for fit in fits[name]] for name in sorted(fits)}
+    return OutOfFold(open_dataset(fold.dataset).outcomes, Folds.load(fold.folds.path), staged)
+
+
+@cached_task("train", "train {job.member.name} · {job.fold}")
+def train(job: Job, encoder: Artifact, noise: float, allowance: Allowance) -> Artifact:
+    fit = job.fold.open().fit(
+        job.member,
+        Encoder.load(encoder.path),
+        kept_rows(*open_treated(job.treated)),
+        noise,
+        job.last_stage,
+        allowance.threads,
+        allowance.is_out_of_time,
+    )
+    return store(fit.save).model_copy(update={"is_partial": fit.staged.curve.was_cut_short})
+
+
+@cached_task("evaluate")
+def evaluate(table: FoldRef, fits: dict[str, list[Artifact]], deciding: Deciding) -> Artifact:
+    out_of_fold = open_out_of_fold(table, fits)
+    return store(evaluate_folds(open_dataset(table.dataset), out_of_fold, deciding).save)
+
+
+@cached_task("save")
+def save(
+    fold: FoldRef, evaluation: Artifact, shipped: list[Done], provenance: Provenance
+) -> Artifact:
+    """`fold` is where a near-perfect score is probed, so that the model carries the finding."""
+    dataset, evaluated = open_dataset(fold.dataset), Evaluation.load(evaluation.path)
+    trained = [Trained(one.job.member, one.encoder.path, one.fit.path) for one in shipped]
+    model = assemble(dataset, evaluated, trained, provenance.settings, provenance.data_hash)
+    shares, auc = importance(model, dataset), evaluated.performance.metrics["roc_auc"].value
+    leaks = probe_for_leak(fold.open(), auc, shares, provenance.kept)
+    findings = by_severity([*provenance.findings, *evaluated.findings, *leaks])
+    return store(model.annotated(importance=shares, findings=findings).save)

@@ -23,8 +23,7 @@ def encoding_study(settings: Settings) -> EncodingsResult:
         fits = steps.fits_by_member(steps.encode_and_train(run, jobs, settings))
         basics = table.basics.model_copy(update={"findings": [*table.basics.findings, *skipped]})
         metric = settings.metric or "roc_auc"
-        content = Content.load(
-            run.one(studying.compare_recipes, table.whole, fits, metric, basics).path
-        )
+        compared = run.one(studying.compare_recipes, table.whole, fits, metric, basics)
+        content = Content.load(compared.path)
         assert isinstance(content.result, EncodingsResult)
-        return deliver(run, content, content.result, settings.out)
+        return deliver(run, compared, content, content.result, settings.out)

@@ -26,4 +26,4 @@ def evaluation(settings: EvaluateSettings) -> EvaluateResult:
         scored = run.one(studying.score_model, model, source, reading, settings.part(Scoring))
         content = Content.load(scored.path)
         assert isinstance(content.result, EvaluateResult)
-        return deliver(run, content, content.result, settings.out)
+        return deliver(run, scored, content, content.result, settings.out)

@@ -68,4 +68,4 @@ def outlier_study(settings: Settings) -> OutliersResult:
         )
         content = Content.load(compared.path)
         assert isinstance(content.result, OutliersResult)
-        return deliver(run, content, content.result, settings.out)
+        return deliver(run, compared, content, content.result, settings.out)

@@ -15,19 +15,21 @@ from foldwise.report.content import Content
 from foldwise.report.markdown import dashboard_pages
 from foldwise.results import Result
 from foldwise.tasks import reporting
+from foldwise.tasks.artifacts import Artifact
 
 ResultT = TypeVar("ResultT", bound=Result)
 
 
 def deliver(
     run: Run,
+    subject: Artifact,
     content: Content,
     result: ResultT,
     out: str | None,
     files: Mapping[str, Path] | None = None,
 ) -> ResultT:
     """Without `out`, the result's paths lead into the cache."""
-    report = run.one(reporting.report, quote(content))
+    report = run.one(reporting.report, quote(content), subject)
     # From the flow, as artifacts that a task makes are not made again when it is cached.
     for key, markdown in dashboard_pages(result, report.path).items():
         create_markdown_artifact(markdown, key=f"foldwise-{key}", description=key.capitalize())

@@ -48,6 +48,17 @@ class Run:
     def size_for(self, cells: int) -> None:
         self.slots = max(1, min(cores(), free_memory() // max(FIT_BYTES * cells, 1)))
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return bool(self.deadline and time.time() > self.deadline)
+
+    @contextmanager
+    def share_of_time(self, share: float) -> Iterator[None]:
+        whole, now = self.deadline, time.time()
+        self.deadline = whole and now + (whole - now) * share
+        yield
+        self.deadline = whole
+
     def allowance(self, fits: int, left: int) -> Allowance:
         """For the next of `fits` fits. It may overdraw its share of time, as most stop early."""
         until, now = None, time.time()

@@ -69,9 +69,14 @@ def describe(
 
 def encode_and_train(run: Run, jobs: Sequence[Job], settings: Settings) -> list[Done]:
     """Jobs that need the same encoder share one."""
-    keys = [(job.fold, Needs.of(job.member.recipe), job.treated) for job in jobs]
+    keys = [
+        (job.fold, Needs.of(job.member.recipe), job.treated, job.member.smoothing) for job in jobs
+    ]
     distinct = list(dict.fromkeys(keys))
-    calls = [(fold, encoding_of(settings), needs, treated) for fold, needs, treated in distinct]
+    calls = [
+        (fold, encoding_of(settings, smoothing), needs, treated)
+        for fold, needs, treated, smoothing in distinct
+    ]
     encoder_of = dict(zip(distinct, run.each(preparing.encode, calls), strict=True))
     pairs = [(job, encoder_of[key]) for job, key in zip(jobs, keys, strict=True)]
     fits = run.each(

@@ -20,8 +20,9 @@ from foldwise.features.outliers import Filter
 from foldwise.flows import steps
 from foldwise.flows.outputs import deliver
 from foldwise.flows.run import FLOW_OPTIONS, Run, running
+from foldwise.flows.searching import search
 from foldwise.models.manifest import read_manifest
-from foldwise.models.presets import Member, members_to_train, refit_stage
+from foldwise.models.presets import Member, members_to_train, refit_stage, ships_a_refit
 from foldwise.report.content import Content
 from foldwise.results import TrainResult, train_result
 from foldwise.settings import Deciding, Metric, Settings
@@ -39,17 +40,19 @@ def training(settings: Settings) -> TrainResult:
     with running(settings.time_limit) as run:
         table = steps.load_and_split(run, settings)
         members = members_to_train(settings, table.dataset.schema)
+        searched, steered_by = search(run, table, members, settings)
+        members += searched
         outliers = _weigh_outliers(run, table, settings)
 
         jobs = [outliers.job(fold, member) for member in members for fold in table.folds]
         done = steps.encode_and_train(run, jobs, settings)
         fits = steps.fits_by_member(done)
-        evaluated = run.one(tasks.evaluate, table.whole, fits, settings.part(Deciding))
+        evaluated = run.one(tasks.evaluate, table.whole, fits, steered_by, settings.part(Deciding))
         evaluation = Evaluation.load(evaluated.path)
 
         choice = evaluation.choice
         shipped = [one for one in done if one.job.member.name in choice.mix.weights]
-        if table.plan.kind == "time":
+        if ships_a_refit(settings, table.dataset.outcomes):
             refits = [
                 outliers.job(table.whole, member, refit_stage(member, choice.stages[member.name]))
                 for member in members
@@ -73,7 +76,7 @@ def training(settings: Settings) -> TrainResult:
             result=result, curves=evaluation.curves, overview=open_overview(outliers.overview)
         )
         files = {"model": model.path, "oof.parquet": evaluated.path / "oof.parquet"}
-        return deliver(run, content, result, settings.out, files)
+        return deliver(run, model, content, result, settings.out, files)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ def describe(dataset: Artifact, ranking: Artifact, filter_: Artifact, method: st
 
 
 @cached_task("report")
-def report(content: Content) -> Artifact:
+def report(content: Content, subject: Artifact) -> Artifact:
+    """`subject` is what the report is about, which links the two in the dashboard's graph."""
     from foldwise.report.page import write_report  # Matplotlib is slow to import.
 
     return store(partial(write_report, content))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import replace
 
 from pydantic import BaseModel, JsonValue
 
@@ -15,6 +16,7 @@ from foldwise.findings import Finding, by_severity
 from foldwise.models.assembly import Trained, assemble
 from foldwise.models.fitting import Staged, kept_rows
 from foldwise.models.presets import Member
+from foldwise.parquet import read_arrays
 from foldwise.settings import Deciding
 from foldwise.tables.folds import Folds
 from foldwise.tasks.artifacts import Artifact, FoldRef, open_dataset
@@ -71,6 +73,7 @@ def train(job: Job, encoder: Artifact, noise: float, allowance: Allowance) -> Ar
         job.member,
         Encoder.load(encoder.path),
         kept_rows(*open_treated(job.treated)),
+        read_arrays(encoder.path / "likeness.parquet").get("likeness"),
         noise,
         job.last_stage,
         allowance.threads,
@@ -80,8 +83,13 @@ def train(job: Job, encoder: Artifact, noise: float, allowance: Allowance) -> Ar
 
 
 @cached_task("evaluate")
-def evaluate(table: FoldRef, fits: dict[str, list[Artifact]], deciding: Deciding) -> Artifact:
-    out_of_fold = open_out_of_fold(table, fits)
+def evaluate(
+    table: FoldRef,
+    fits: dict[str, list[Artifact]],
+    steered_by: dict[str, list[int]],
+    deciding: Deciding,
+) -> Artifact:
+    out_of_fold = replace(open_out_of_fold(table, fits), steered_by=steered_by)
     return store(evaluate_folds(open_dataset(table.dataset), out_of_fold, deciding).save)
 
 

@@ -190,6 +190,9 @@ class Modelling(Part):
     params: dict[ModelKind, dict[str, JsonValue]] = Field(
         {}, description="Model parameters, by kind of model."
     )
+    trials: int | None = Field(
+        None, ge=0, description="Trials in each of two searches. Default: the preset's."
+    )
     time_limit: float | None = Field(None, gt=0, description="Seconds after which to wrap up.")
 
 

@@ -44,7 +44,7 @@ def evaluate_model(
     findings += performance.against_baseline(scorer, own[metric], scores[BASELINE][metric])
     findings += [found for found in manifest.findings if found.code == "suspected-leak"]
     findings += filter(None, [screens.few_positives(outcomes, roles.target)])
-    findings += _learnt_from(data_hash == manifest.data_hash, typed.rows)
+    findings += _learnt_from(model.seen.count_in(typed))
     estimate = scorer.interval(own[metric])
     result = EvaluateResult(
         target=roles.target,
@@ -91,6 +91,9 @@ def _periods(outcomes: Outcomes) -> np.ndarray | None:
     return None
 
 
-def _learnt_from(is_training_table: bool, rows: int) -> list[Finding]:
-    message = "The model learnt from this very table, so these scores flatter it. Use later rows."
-    return [finding("training-rows", message, count=rows)] if is_training_table else []
+def _learnt_from(rows: int) -> list[Finding]:
+    message = (
+        f"About {rows:,} of these rows are ones that the model learnt from, so the scores flatter "
+        "it. Score it on later rows only."
+    )
+    return [finding("training-rows", message, count=rows)] if rows else []

@@ -7,7 +7,7 @@ choices that the other folds make, so that the estimate pays for the choosing.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -54,11 +54,15 @@ class Choice(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """The scored rows, fold after fold, and the fits that scored them."""
+    """The scored rows, fold after fold, and the fits that scored them.
+
+    `steered_by` names the folds that chose a searched member. Those are never scored with it.
+    """
 
     all_outcomes: Outcomes
     folds: Folds
     fits: Mapping[str, Sequence[Staged]]
+    steered_by: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> Ints:
@@ -116,13 +120,14 @@ def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
     choices = [choose(out_of_fold, deciding, k) for k in range(out_of_fold.folds.plan.count)]
     by_fold = []
     for index, choice in enumerate(choices):
-        fits = {name: fits[index] for name, fits in out_of_fold.fits.items()}
+        fits = {name: out_of_fold.fits[name][index] for name in choice.stages}
         margins = {name: f.margins[f.nearest(choice.stages[name])] for name, f in fits.items()}
         by_fold.append({name: mix.probability(margins) for name, mix in choice.mixes.items()})
     won = [scores[choice.winner] for scores, choice in zip(by_fold, choices, strict=True)]
+    common = [name for name in by_fold[0] if all(name in scores for scores in by_fold)]
     return Selection(
         choose(out_of_fold, deciding),
-        {name: np.concatenate([scores[name] for scores in by_fold]) for name in by_fold[0]},
+        {name: np.concatenate([scores[name] for scores in by_fold]) for name in common},
         np.concatenate(won),
         np.concatenate([p >= choice.threshold for p, choice in zip(won, choices, strict=True)]),
     )
@@ -130,7 +135,8 @@ def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
 
 def choose(out_of_fold: OutOfFold, deciding: Deciding, without: int | None = None) -> Choice:
     outcomes, count = out_of_fold.outcomes, out_of_fold.folds.plan.count
-    stages = {name: out_of_fold.best_stage(name, without) for name in out_of_fold.fits}
+    names = [n for n in out_of_fold.fits if without not in out_of_fold.steered_by.get(n, ())]
+    stages = {name: out_of_fold.best_stage(name, without) for name in names}
     others = np.flatnonzero(out_of_fold.fold != (-1 if without is None else without))
     every_margin = {name: out_of_fold.margins(name, [at] * count) for name, at in stages.items()}
     kept, weight = thinned(outcomes.y[others], outcomes.weight[others], CHOICE_ROWS, seed=0)

@@ -24,13 +24,14 @@ from foldwise.tables.folds import REMOVED
 from foldwise.tables.names import match_column
 
 TRIAL_COLUMNS = 10
-TRIAL_ROWS = 20_000
-SMALL_TREES = {"num_iterations": 30, "num_leaves": 8, "max_bin": 31, "feature_fraction": 0.7}
+TRIAL_ROWS = 8_000
+PROBE_ROWS = 20_000
+SMALL_TREES = {"num_iterations": 20, "num_leaves": 8, "max_bin": 31, "feature_fraction": 0.7}
 CHEAP = {
     "boosters": Member(
         name="boosters",
         recipe=TUNED["lightgbm"].model_copy(
-            update={"params": SMALL_TREES | {"learning_rate": 0.2}}
+            update={"params": SMALL_TREES | {"learning_rate": 0.3}}
         ),
     ),
     "logistic": Member(name="logistic", recipe=PLAIN_LOGISTIC),
@@ -88,7 +89,7 @@ def try_treatment(
         return Trial(dict.fromkeys(CHEAP, (0.0, 0.0)), 0)
     fenced = [fence.column for fence in filter_.fitted.fences]
     numbers = fold.with_only([*list(ranking.correlations)[:TRIAL_COLUMNS], *fenced])
-    cheap, kept = _thinned(numbers)
+    cheap, kept = _thinned(numbers, TRIAL_ROWS)
     filter_ = replace(filter_, kept=filter_.kept[kept])
     members = list(CHEAP.values())
     plain = _scores(cheap, members, metric)
@@ -103,6 +104,8 @@ def try_treatment(
 def pooled_effect(trials: Sequence[Trial], name: str) -> Interval:
     effects, variances = np.array([trial.effects[name] for trial in trials]).T
     value, reach = effects.mean(), 1.96 * np.sqrt(variances.sum()) / len(trials)
+    if len(trials) > 1:  # Folds can disagree by more than their rows' noise, above all under time.
+        reach = max(reach, 1.96 * effects.std(ddof=1) / np.sqrt(len(trials)))
     return Interval(value=value, low=value - reach, high=value + reach)
 
 
@@ -153,8 +156,8 @@ def probe_for_leak(
     schema = fold.dataset.schema
     if auc < NEAR_PERFECT_AUC or len(schema.inputs) < 2:
         return []
-    cheap, _ = _thinned(fold)
-    member = Member(name="probe", recipe=TUNED["lightgbm"], pace=3)
+    cheap, _ = _thinned(fold, PROBE_ROWS)
+    member = Member(name="probe", recipe=TUNED["lightgbm"], pace=2)
 
     def auc_without(column: str | None) -> float:
         rest = cheap.with_only(name for name, of in schema.column_of.items() if of != column)
@@ -174,10 +177,10 @@ def probe_for_leak(
     return [finding("suspected-leak", message, [name], fold.dataset.typed.rows)]
 
 
-def _thinned(fold: Fold) -> tuple[Fold, Ints]:
+def _thinned(fold: Fold, most: int) -> tuple[Fold, Ints]:
     """The fold with fewer training rows, and which those are. Its validation rows all stay."""
     rows, outcomes = fold.training_rows, fold.dataset.outcomes
-    kept, weight = thinned(outcomes.y[rows], outcomes.weight[rows], TRIAL_ROWS, fold.seed)
+    kept, weight = thinned(outcomes.y[rows], outcomes.weight[rows], most, fold.seed)
     assignment, weights = fold.folds.fold.copy(), outcomes.weight.copy()
     assignment[np.delete(rows, kept)] = REMOVED
     weights[rows[kept]] = weight

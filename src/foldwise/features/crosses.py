@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import prod
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,14 @@ from foldwise.arrays import Floats, Ints
 from foldwise.features.target_means import InnerFolds, Others
 
 Cross = tuple[str, ...]
+Signal = Literal["target", "count"]
 
 PARENTS = 10
-BEAM = 12
-LEAST_Z = 3.0
-RIDGE = 2.0
+LEVELS_TO_COUNT = 200
+LEAST_Z = 2.5
+LEAST_LATER_Z = 0.8
+SHRINKAGE = 0.35
+RIDGE = 1.0
 
 
 def cross_keys(codes: Sequence[Ints], sizes: Sequence[int]) -> Ints:
@@ -65,14 +69,13 @@ class Residuals:
 
     def z(self, effect: Floats) -> float:
         """The score test of the effect: its square is about twice the log likelihood gained."""
-        pulls = self.gradient * effect
-        # Each pair of rows counts twice, once as teacher and once as pupil.
-        spread = np.sqrt(2 * (pulls @ pulls))
-        return float(pulls.sum() / spread) if spread else 0.0
+        return float(_z(effect, effect**2, self.gradient))
 
-    def absorb(self, effect: Floats) -> None:
+    def absorb(self, effect: Floats, share: float = 1.0) -> None:
         if (curvature := self.curvature @ effect**2) > 0:
-            self._set(self.margin + np.clip(self.gradient @ effect / curvature, 0, 1) * effect)
+            self._set(
+                self.margin + np.clip(self.gradient @ effect / curvature, 0, 1) * share * effect
+            )
 
 
 def select_crosses(
@@ -81,21 +84,36 @@ def select_crosses(
     residuals: Residuals,
     strength: Mapping[str, float],
     most: int,
-) -> list[Cross]:
-    """Pairs of the strongest categories, then triples grown from the best pairs."""
-    parents = sorted(codes, key=lambda name: -strength[name])[:PARENTS]
+) -> list[tuple[Cross, Signal]]:
+    """Pairs and triples of the strongest categories, taken one at a time by what each still adds.
 
-    def gains(candidates: set[Cross]) -> dict[Cross, float]:
-        found = {}
-        for cross in sorted(one for one in candidates if can_cross(one, sizes)):
-            radices = [sizes[name] for name in cross]
-            keys = cross_keys([codes[name] for name in cross], radices)
-            found[cross] = residuals.z(residuals.effect(compact(keys, prod(radices))[1]))
-        return {cross: z for cross, z in found.items() if z > LEAST_Z}
+    A cross can tell by its target mean or by how common its level is, and each is tried apart.
+    """
+    parents = sorted(sorted(codes, key=lambda name: -strength[name])[:PARENTS])
+    crosses = [*combinations(parents, 2), *combinations(parents, 3)]
+    effects: dict[tuple[Cross, Signal], Floats] = {}
+    for cross in (one for one in crosses if can_cross(one, sizes)):
+        radices = [sizes[name] for name in cross]
+        distinct, levels = compact(
+            cross_keys([codes[name] for name in cross], radices), prod(radices)
+        )
+        effects[cross, "target"] = residuals.effect(levels)
+        if len(distinct) >= LEVELS_TO_COUNT:
+            commonness = np.log2(np.bincount(levels)).astype(np.int64)[levels]
+            effects[cross, "count"] = residuals.effect(commonness)
+    effects = {key: effect for key, effect in effects.items() if residuals.z(effect) > LEAST_Z}
+    candidates, matrix = list(effects), np.array(list(effects.values()), np.float32)
+    squares, chosen = matrix**2, []
+    while len(chosen) < min(most, len(candidates)):
+        z = _z(matrix, squares, residuals.gradient.astype(np.float32))
+        z[chosen] = -np.inf
+        if z[best := int(np.argmax(z))] < LEAST_LATER_Z:
+            break
+        chosen.append(best)
+        residuals.absorb(effects[candidates[best]], SHRINKAGE)
+    return [candidates[at] for at in chosen]
 
-    gain = gains({tuple(sorted(pair)) for pair in combinations(parents, 2)})
-    best_pairs = sorted(gain, key=lambda cross: -gain[cross])[:BEAM]
-    gain |= gains(
-        {tuple(sorted((*p, name))) for p in best_pairs for name in parents if name not in p}
-    )
-    return sorted(gain, key=lambda cross: -gain[cross])[:most]
+
+def _z(effects: Floats, squares: Floats, gradient: Floats) -> Floats:
+    # Each pair of rows counts twice, once as teacher and once as pupil.
+    return np.asarray(effects @ gradient / np.sqrt(2 * (squares @ gradient**2) + 1e-30))

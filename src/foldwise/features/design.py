@@ -91,9 +91,9 @@ class Encoded:
     def _uses(self, term: Term, recipe: Recipe) -> bool:
         columns = term.spec.columns
         if recipe.tuned and recipe.crosses != "pairs" and not recipe.numeric:
-            return term.spec.selected and (len(columns) == 1 or recipe.crosses == "selected")
+            return bool(term.spec.signals) and (len(columns) == 1 or recipe.crosses == "selected")
         if recipe.crosses == "selected" and len(columns) > 1:
-            return term.spec.selected
+            return bool(term.spec.signals)
         most = 2 if recipe.crosses == "pairs" else 1
         return len(columns) <= most and not set(columns) & set(self._numeric(recipe))
 
@@ -136,9 +136,13 @@ class Encoded:
 def _encodings(term: Term, recipe: Recipe, encoder: Encoder) -> set[str]:
     """Tuned recipes spend columns only where they can tell a tree something new."""
     kinds: set[str] = set(recipe.encoder)
-    if not recipe.tuned or "target" not in kinds or len(kinds) == 1:
+    if not recipe.tuned or recipe.crosses == "pairs":
         return kinds
-    if len(term.spec.columns) > 1 or term.spec.columns[0] in encoder.spec.scales:
+    if len(term.spec.columns) > 1:
+        return kinds & {*term.spec.signals, *(["one_hot"] if "target" in term.spec.signals else [])}
+    if "target" not in kinds or len(kinds) == 1:
+        return kinds
+    if term.spec.columns[0] in encoder.spec.scales:
         kinds -= {"label"}
     elif term.spec.levels <= 3 and "label" in kinds:
         return {"label"}

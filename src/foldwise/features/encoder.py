@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -17,6 +17,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.features.crosses import (
     Cross,
     Residuals,
+    Signal,
     can_cross,
     compact,
     cross_keys,
@@ -52,13 +53,13 @@ class Scale(BaseModel, frozen=True):
 
 
 class TermSpec(BaseModel, frozen=True):
-    """A category or a cross. `selected` is false for one that only a plain recipe would use."""
+    """A category or a cross. `signals` holds the ways in which selection found it to tell."""
 
     columns: Cross
     sizes: list[int]
     levels: int
     smoothing: float
-    selected: bool
+    signals: list[Signal]
 
 
 class EncoderSpec(BaseModel, frozen=True):
@@ -169,14 +170,17 @@ def fit_encoder(training: Training, plan: EncoderPlan) -> Encoder:
     # A column that is held monotone or clipped must not come back in as a category.
     barred = {*plan.directions, *(fence.column for fence in plan.clipped)}
     categories = [name for name in typed.codes if name not in barred]
-    chosen: list[Cross] = [(name,) for name in categories if name not in typed.numbers]
+    chosen = _singles(name for name in categories if name not in typed.numbers)
     if plan.select and categories:
         chosen = _select(training.thinned(SELECTION_ROWS, plan.seed), categories, scales, plan)
-    crosses: list[Cross] = [(name,) for name in categories] + chosen
+    crosses: list[Cross] = [(name,) for name in categories]
+    crosses += chosen
     if plan.all_pairs:
         pairs = combinations(categories[:PAIRED_CATEGORIES], 2)
         crosses += [pair for pair in pairs if can_cross(pair, plan.sizes)]
-    terms = [_fit_term(cross, training, plan, cross in chosen) for cross in dict.fromkeys(crosses)]
+    terms = [
+        _fit_term(cross, training, plan, chosen.get(cross, [])) for cross in dict.fromkeys(crosses)
+    ]
     spec = EncoderSpec(
         terms=[term.spec for term in terms],
         scales=scales,
@@ -212,7 +216,7 @@ def _fit_scale(values: Floats) -> Scale:
     return Scale(median=median, mean=known.mean(), spread=spread, low=low, high=high, edges=edges)
 
 
-def _fit_term(cross: Cross, training: Training, plan: EncoderPlan, selected: bool) -> Term:
+def _fit_term(cross: Cross, training: Training, plan: EncoderPlan, signals: list[Signal]) -> Term:
     sizes = [plan.sizes[name] for name in cross]
     keys = cross_keys([training.typed.codes[name] for name in cross], sizes)
     distinct, positions = compact(keys, prod(sizes))
@@ -221,14 +225,14 @@ def _fit_term(cross: Cross, training: Training, plan: EncoderPlan, selected: boo
     smoothing = plan.encoding.smoothing or estimate_smoothing(hits, totals)
     effect, _ = smoothed(hits, totals, smoothing)
     spec = TermSpec(
-        columns=cross, sizes=sizes, levels=len(distinct), smoothing=smoothing, selected=selected
+        columns=cross, sizes=sizes, levels=len(distinct), smoothing=smoothing, signals=signals
     )
     return Term(spec, distinct, np.bincount(positions).astype(np.int32), effect.astype(np.float32))
 
 
 def _select(
     sample: Training, categories: list[str], scales: Mapping[str, Scale], plan: EncoderPlan
-) -> list[Cross]:
+) -> dict[Cross, list[Signal]]:
     """The true categories, the whole numbers that act as codes, and the crosses that add most."""
     typed, residuals = sample.typed, Residuals(sample.y, sample.weight, sample.inner)
     codes = {name: compact(typed.codes[name], plan.sizes[name])[1] for name in categories}
@@ -242,13 +246,18 @@ def _select(
     coded = {name: e for name, e in coded.items() if residuals.z(e) > LEAST_Z_AS_CATEGORY}
     for name in sorted(coded, key=lambda name: -strength[name]):
         residuals.absorb(residuals.effect(codes[name]))
-    singles: list[Cross] = [(name,) for name in categories if name in plain or name in coded]
+    chosen = _singles(name for name in categories if name in plain or name in coded)
     if not plan.encoding.max_crosses:
-        return singles
+        return chosen
     few_valued = [name for name in categories if plan.sizes[name] <= 2 * BINS]
     parents = {
         name: typed.codes[name] for name in categories if name in (*plain, *coded, *few_valued)
     }
-    return singles + select_crosses(
-        parents, plan.sizes, residuals, strength, plan.encoding.max_crosses
-    )
+    most = plan.encoding.max_crosses
+    for cross, signal in select_crosses(parents, plan.sizes, residuals, strength, most):
+        chosen.setdefault(cross, []).append(signal)
+    return chosen
+
+
+def _singles(names: Iterable[str]) -> dict[Cross, list[Signal]]:
+    return {(name,): ["target", "count"] for name in names}

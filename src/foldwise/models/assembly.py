@@ -13,6 +13,7 @@ from foldwise.models.learner import Learner, learner_class
 from foldwise.models.manifest import Manifest, Part
 from foldwise.models.presets import Member
 from foldwise.models.saved import Model
+from foldwise.models.seen import SeenRows
 from foldwise.settings import Settings
 from foldwise.tables.dataset import Dataset
 from foldwise.versions import library_versions
@@ -73,6 +74,7 @@ def assemble(
         dataset.schema,
         {f"encoder-{number}": Encoder.load(one) for number, one in enumerate(encoders, start=1)},
         [_learner(one, choice.stages[one.member.name]) for one in ordered],
+        SeenRows.of(dataset.typed),
     )
 
 

@@ -17,8 +17,9 @@ from foldwise.features.encoder import Encoder, EncoderPlan, Training, fit_encode
 from foldwise.features.outliers import Filter, fit_filter
 from foldwise.features.ranking import Ranking, rank_correlations
 from foldwise.features.target_means import InnerFolds
+from foldwise.models import sampling
 from foldwise.models.learner import Learner, Problem, Watch, learner_class
-from foldwise.models.presets import Member, rows_to_fit, tuned_params
+from foldwise.models.presets import FASTEST_PACE, TUNED, Member, tuned_params
 from foldwise.parquet import read_arrays, write_arrays
 from foldwise.settings import Encoding, Filtering, Recipe, Treatment
 from foldwise.tables.dataset import Dataset, thinned
@@ -136,19 +137,33 @@ class Fold:
         )
         return fit_encoder(self.training(kept_rows(treatment, filter_)), plan)
 
+    def likeness(self, encoder: Encoder, kept: Mask | None = None) -> Ints | None:
+        """How much each training row looks like the rare class, if fits will sample by that."""
+        training = self.training(kept)
+        if sampling.rows_to_fit(training.y, FASTEST_PACE) == len(training.y):
+            return None
+        encoded = Encoded(encoder, training.typed, CrossFitting(training, 0, self.seed))
+        rows, _ = thinned(training.y, training.weight, sampling.PILOT_ROWS, self.seed)
+        return sampling.likeness(
+            encoded.design(TUNED["lightgbm"]).matrix, training.y, rows, self.seed
+        )
+
     def fit(
         self,
         member: Member,
         encoder: Encoder,
         kept: Mask | None = None,
+        likeness: Ints | None = None,
         noise: float = 0,
         last_stage: int | None = None,
         threads: int = 1,
         is_out_of_time: Callable[[], bool] = lambda: False,
     ) -> Fit:
         training, recipe = self.training(kept), member.recipe
-        most = rows_to_fit(member, training.y)
-        rows, weight = thinned(training.y, training.weight, most, self.seed + (self.index or 0))
+        rows, weight = np.arange(len(training.y)), training.weight
+        most, seed = sampling.rows_to_fit(training.y, member.pace), self.seed + (self.index or 0)
+        if recipe.tuned and likeness is not None and most < len(rows):
+            rows, weight = sampling.sample_rows(training.y, weight, likeness, most, seed)
         fitting = CrossFitting(training, noise, self.seed)
         design = Encoded(encoder, training.typed, fitting).design(recipe, rows)
         scored = self.folds.validation(self.index)
@@ -161,7 +176,7 @@ class Fold:
             validation=self._matrix(encoder, recipe, scored) if len(scored) else None,
             params=defaults | recipe.params,
             tuned=recipe.tuned,
-            seed=self.seed + (self.index or 0),
+            seed=seed,
             threads=threads,
             last_stage=last_stage,
         )

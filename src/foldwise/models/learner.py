@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
+from scipy.special import entr
 
 from foldwise.arrays import Floats, Ints
+from foldwise.errors import InputError
 from foldwise.evaluation.metrics import margin_loss
 from foldwise.features.design import Design, Matrix
 from foldwise.settings import ModelKind
@@ -24,7 +26,9 @@ LEARNERS: dict[ModelKind, str] = {
     "xgboost": "foldwise.models.xgboost_learner:XgBoost",
     "logistic": "foldwise.models.logistic_learner:Logistic",
 }
-MOST_ROUNDS = 3_000
+MOST_ROUNDS = 2_000
+# For each round, as a share of the loss of guessing.
+LEAST_FALL = 1e-5
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,13 @@ class Watch:
             self.losses.append(margin_loss(self.y, margins, self.weight))
 
     def has_stalled(self, patience: int) -> bool:
-        """Has the validation loss failed to fall for that many stages?"""
-        if not self.stops_early or not self.losses:
+        """Have that many stages brought no fall in the validation loss worth their time?"""
+        if not self.stops_early or len(self.losses) <= patience:
             return False
-        return len(self.losses) - 1 - int(np.argmin(self.losses)) >= patience
+        fall = min(self.losses[:-patience]) - min(self.losses[-patience:])
+        rounds = self.stages[-1] - self.stages[-1 - patience]
+        rate = np.average(self.y, weights=self.weight)
+        return bool(fall <= LEAST_FALL * rounds * (entr(rate) + entr(1 - rate)))
 
     def must_stop(self) -> bool:
         self.was_cut_short = self.was_cut_short or self.is_out_of_time()
@@ -95,6 +102,15 @@ def learner_class(kind: ModelKind) -> type[Learner]:
     module, name = LEARNERS[kind].split(":")
     learner: type[Learner] = getattr(importlib.import_module(module), name)
     return learner
+
+
+def round_limit(given: object, problem: Problem) -> int:
+    """Plain recipes keep the libraries' default of 100."""
+    if given is None:
+        return MOST_ROUNDS if problem.tuned else 100
+    if not isinstance(given, int) or given < 1:
+        raise InputError(f"The number of rounds must be a whole number above 0, not {given!r}.")
+    return given
 
 
 def boost(

@@ -14,7 +14,7 @@ from lightgbm.basic import _ConfigAliases
 from foldwise.arrays import Floats
 from foldwise.errors import InputError, suggestion
 from foldwise.features.design import Matrix
-from foldwise.models.learner import MOST_ROUNDS, Problem, Watch, boost
+from foldwise.models.learner import Problem, Watch, boost, round_limit
 
 RESERVED = {"objective", "boosting", "num_threads", "monotone_constraints", "early_stopping_round"}
 
@@ -36,7 +36,7 @@ class LightGbm:
             "force_col_wise": True,
             **_main_names(problem.params),
         }
-        rounds = int(params.pop("num_iterations", MOST_ROUNDS if problem.tuned else 100))
+        rounds = round_limit(params.pop("num_iterations", None), problem)
         if any(problem.design.directions):
             params["monotone_constraints"] = problem.design.directions
         try:

@@ -8,7 +8,9 @@ from pydantic import BaseModel
 
 from foldwise.arrays import Ints
 from foldwise.errors import InputError, suggestion
+from foldwise.models.sampling import minority
 from foldwise.settings import Encoding, Recipe, Settings
+from foldwise.tables.dataset import Outcomes
 from foldwise.tables.names import find_column
 from foldwise.tables.schema import Schema
 
@@ -16,7 +18,7 @@ ENCODED: dict[str, Any] = {"encoder": ["label", "count", "target"], "crosses": "
 TUNED = {
     "lightgbm": Recipe(model="lightgbm", tuned=True, **ENCODED),
     "lightgbm-extra": Recipe(model="lightgbm", tuned=True, params={"extra_trees": True}, **ENCODED),
-    "xgboost": Recipe(model="xgboost", tuned=True, encoder=["label"]),
+    "xgboost": Recipe(model="xgboost", tuned=True, encoder=["label", "target"]),
     "logistic": Recipe(
         model="logistic", tuned=True, encoder=["one_hot"], crosses="selected", numbers="binned"
     ),
@@ -28,6 +30,9 @@ STUDIED = {
     "crosses-xgboost": Recipe(crosses="pairs"),
     "target-xgboost": Recipe(encoder=["label", "target"]),
 }
+FASTEST_PACE = 1.5
+REFIT_ROWS = 15_000
+REFIT_MINORITY = 1_000
 PLAIN_LOGISTIC = Recipe(model="logistic", encoder=["one_hot"], params={"max_iter": 200})
 
 
@@ -37,6 +42,7 @@ class Member(BaseModel, frozen=True):
     name: str
     recipe: Recipe
     pace: float = 1.0
+    smoothing: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,14 @@ class Preset:
     recipes: tuple[str, ...]
     pace: float
     crosses: int
+    trials: int = 0
+    always_averages: bool = False
 
 
 PRESETS = {
-    "fast": Preset(("lightgbm", "logistic"), pace=2.0, crosses=12),
-    "default": Preset(tuple(TUNED), pace=1.0, crosses=30),
-    "best": Preset(tuple(TUNED), pace=0.6, crosses=60),
+    "fast": Preset(("lightgbm", "logistic"), pace=FASTEST_PACE, crosses=12),
+    "default": Preset(("lightgbm", "xgboost", "logistic"), pace=1.0, crosses=30),
+    "best": Preset(tuple(TUNED), pace=0.5, crosses=60, trials=12, always_averages=True),
 }
 
 
@@ -82,10 +90,20 @@ def member(name: str, recipe: Recipe, settings: Settings, schema: Schema) -> Mem
     return Member(name=name, recipe=recipe.model_copy(update=own), pace=pace)
 
 
-def encoding_of(settings: Settings) -> Encoding:
+def encoding_of(settings: Settings, smoothing: float | None) -> Encoding:
+    """The user's settings come before the preset's, and before a search's `smoothing`."""
     given = settings.max_crosses
     crosses = PRESETS[settings.preset].crosses if given is None else given
-    return settings.part(Encoding).model_copy(update={"max_crosses": crosses})
+    filled = {"max_crosses": crosses, "smoothing": settings.smoothing or smoothing}
+    return settings.part(Encoding).model_copy(update=filled)
+
+
+def ships_a_refit(settings: Settings, outcomes: Outcomes) -> bool:
+    """A refit predicts several times as fast. The folds' average is steadier where rows are few."""
+    if settings.time:
+        return True
+    is_large = len(outcomes.y) >= REFIT_ROWS and outcomes.minority >= REFIT_MINORITY
+    return is_large and not (PRESETS[settings.preset].always_averages or settings.time_limit)
 
 
 def refit_stage(member: Member, stage: int) -> int:
@@ -97,37 +115,21 @@ def refit_stage(member: Member, stage: int) -> int:
     return round(stage * 1.15) if is_boosted and not has_set_rounds else stage
 
 
-def rows_to_fit(member: Member, y: Ints) -> int:
-    """Past some 30 rows of the larger class to one of the smaller, more add little but time."""
-    if not member.recipe.tuned:
-        return len(y)
-    return int(max(40_000, 30 * _minority(y)) / member.pace)
-
-
 def tuned_params(member: Member, y: Ints) -> dict[str, Any]:
+    """Trees grow with the rows of the smaller class, which bound what can be learnt."""
     if not member.recipe.tuned:
         return {}
-    minority = _minority(y)
-    rate = float(np.clip(0.06 * (minority / 5_000) ** 0.25, 0.04, 0.15) * member.pace)
+    size = max(minority(y), 1) / 5_000
+    rate = float(np.clip(0.09 * size**0.25, 0.06, 0.2) * member.pace)
+    # With rare positives, unbounded Newton steps overshoot in the very first trees.
+    shared = {"learning_rate": rate, "reg_lambda": 5, "max_delta_step": 2}
     if member.recipe.model == "lightgbm":
-        return {
-            "learning_rate": rate,
-            "num_leaves": int(np.clip(24 * (minority / 5_000) ** 0.5, 6, 127)),
-            "lambda_l2": 5,
-            "max_delta_step": 2,
+        return shared | {
+            "num_leaves": int(np.clip(24 * size**0.5, 6, 96)),
             "feature_fraction": 0.4,
             "min_data_in_leaf": int(np.clip(len(y) / 40, 2, 20)),
         }
     if member.recipe.model == "xgboost":
-        return {
-            "learning_rate": rate,
-            "max_depth": int(np.clip(np.log2(minority + 1) - 7, 3, 8)),
-            "reg_lambda": 5,
-            "max_delta_step": 2,
-            "colsample_bytree": 0.5,
-        }
-    return {"max_iter": 60}
-
-
-def _minority(y: Ints) -> int:
-    return int(min(y.sum(), len(y) - y.sum()))
+        depth = int(np.clip(5.5 + np.log2(size) / 2, 4, 8))
+        return shared | {"max_depth": depth, "colsample_bytree": 0.5, "subsample": 0.7}
+    return {"max_iter": 25}

@@ -19,6 +19,7 @@ from foldwise.features.encoder import Encoder
 from foldwise.machine import cores
 from foldwise.models.learner import Learner, learner_class
 from foldwise.models.manifest import Manifest, Part, read_manifest, write_manifest
+from foldwise.models.seen import SeenRows
 from foldwise.settings import Reading
 from foldwise.tables.schema import Schema, Typed
 from foldwise.tables.sources import from_frame
@@ -35,6 +36,7 @@ class Model:
     schema: Schema
     encoders: dict[str, Encoder]
     learners: Sequence[Learner]
+    seen: SeenRows
 
     def __repr__(self) -> str:
         manifest = self.manifest
@@ -97,6 +99,7 @@ class Model:
         for part, learner in zip(self.manifest.parts, self.learners, strict=True):
             (folder / part.folder).mkdir()
             learner.save(folder / part.folder)
+        self.seen.save(folder)
         write_manifest(self.manifest, folder)
 
     def _in_batches(self, compute: Callable[[Typed], Floats], typed: Typed) -> Floats:
@@ -152,4 +155,5 @@ def open_model(path: str | Path) -> Model:
         Schema(manifest.columns, Schema.load_levels(folder / "levels.parquet")),
         {name: Encoder.load(folder / name) for name in {part.encoder for part in manifest.parts}},
         [learner_class(part.recipe.model).load(folder / part.folder) for part in manifest.parts],
+        SeenRows.load(folder),
     )

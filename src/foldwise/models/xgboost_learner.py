@@ -13,7 +13,7 @@ import xgboost
 from foldwise.arrays import Floats
 from foldwise.errors import InputError, suggestion
 from foldwise.features.design import Matrix
-from foldwise.models.learner import MOST_ROUNDS, Problem, Watch, boost
+from foldwise.models.learner import Problem, Watch, boost, round_limit
 
 ALIASES = {
     "eta": "learning_rate",
@@ -38,7 +38,7 @@ class XgBoost:
             "nthread": problem.threads,
             **_main_names(problem.params),
         }
-        rounds = int(params.pop("n_estimators", MOST_ROUNDS if problem.tuned else 100))
+        rounds = round_limit(params.pop("n_estimators", None), problem)
         if any(problem.design.directions):
             params["monotone_constraints"] = tuple(problem.design.directions)
         is_weighted = problem.weight.min() < problem.weight.max()

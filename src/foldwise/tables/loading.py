@@ -36,7 +36,7 @@ COLUMN_LISTS = ("drop", "keep", "id", "categorical", "numeric")
 def load_dataset(raw: RawTable, reading: Reading, roles: Roles) -> Dataset:
     roles = resolve_roles(roles, raw.table.column_names)
     if len(raw.table) == 0:
-        raise InputError("The table has a header on line 1 but no rows.")
+        raise InputError(f"{raw.name} has a header on line 1 but no rows.")
     labels, findings = infer_labels(raw.table[roles.target], roles.target, roles.positive)
     reader, outcomes, set_aside = read_outcomes(raw, reading, roles, labels)
     columns = _infer_columns(reader, reading, roles)

@@ -12,6 +12,7 @@ from foldwise.findings import Finding, finding
 from foldwise.settings import FILE_ORDER, Roles
 from foldwise.tables.dataset import Outcomes, thinned
 from foldwise.tables.inference import Inferred, is_named_like_id
+from foldwise.tables.schema import QUANTITIES
 
 LEAK_AUC = 0.99
 LEAK_LEAST_ROWS = 20
@@ -99,6 +100,9 @@ def _repeated_entity(one: Inferred, outcomes: Outcomes) -> Finding | None:
     if not is_entity_sized or repeated < 0.05 * len(rows) or sizes.max() > 0.1 * len(rows):
         return None
     is_named = kind == "id" or is_named_like_id(name)
+    is_amount = kind in QUANTITIES and (distinct.min() <= 0 or sizes.max() > 20 * sizes.mean())
+    if not is_named and is_amount:
+        return None
     if not (is_named or _labels_cluster(one.cells[rows], outcomes.y[rows])):
         return None
     message = (

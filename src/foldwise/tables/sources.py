@@ -34,6 +34,7 @@ class RawTable:
     table: pa.Table
     sep: str | None = None
     findings: list[Finding] = field(default_factory=list)
+    name: str = "The DataFrame"
 
 
 def table_files(data: str | Path) -> list[Path]:
@@ -82,7 +83,7 @@ def read_table(data: str | Path, reading: Reading, expected: Collection[str] = (
         for part, file in zip(parts, files, strict=True)
     ]
     findings = [found for part in parts for found in part.findings]
-    return RawTable(_stacked(tables, files), parts[0].sep, findings)
+    return RawTable(_stacked(tables, files), parts[0].sep, findings, Path(data).name)
 
 
 def from_frame(frame: pd.DataFrame) -> RawTable:

@@ -1,0 +1,31 @@
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from foldwise.files import replacing
+from foldwise.tables.writing import write_table
+
+FORMULAS = ["=1+1", "+cmd|x", "-A1", "@SUM(A1)", " =2", "\tx"]
+HARMLESS = ["-1", "+821012345678", "-1.5e-3", "a=b", "a,b", 'say "hi"', "007"]
+
+
+def test_only_formulas_are_escaped_in_csv_and_nothing_in_parquet(tmp_path):
+    table = pa.table({"=name": FORMULAS + HARMLESS})
+    (note,) = write_table(table, tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv", dtype=str)
+    assert written["'=name"].tolist() == [f"'{cell}" for cell in FORMULAS] + HARMLESS
+    assert (note.code, note.count) == ("escaped-cells", len(FORMULAS) + 1)
+    assert write_table(table, tmp_path / "out.parquet") == []
+    assert pd.read_parquet(tmp_path / "out.parquet")["=name"].tolist() == FORMULAS + HARMLESS
+
+
+def test_a_failed_write_leaves_the_earlier_file_and_no_litter(tmp_path):
+    def fail_halfway():
+        with replacing(tmp_path / "out.csv") as draft:
+            draft.write_text("half")
+            raise OSError("disk full")
+
+    (tmp_path / "out.csv").write_text("earlier")
+    with pytest.raises(OSError, match="disk full"):
+        fail_halfway()
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("out.csv", "earlier")]

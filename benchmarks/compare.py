@@ -96,8 +96,8 @@ def summarise(records):
     frame[geometric] = np.log(frame[geometric])
     by_table = frame.groupby(["table", "tool"]).mean()
     for means in (by_table, by_table.groupby("tool").mean()):
-        means = means.assign(**np.exp(means[geometric]).round(1), MB=means.MB.round())
-        print("\n" + means.round(4).to_string(na_rep=""))
+        shown = means.assign(**np.exp(means[geometric]).round(1), MB=means.MB.round())
+        print("\n" + shown.round(4).to_string(na_rep=""))
 
 
 def main():

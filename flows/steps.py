@@ -74,7 +74,7 @@ def encode_and_train(run: Run, jobs: Sequence[Job], settings: Settings) -> list[
     ]
     distinct = list(dict.fromkeys(keys))
     calls = [
-        (fold, encoding_of(settings, smoothing), needs, treated)
+        (fold, encoding_of(settings, smoothing, needs.select), needs, treated)
         for fold, needs, treated, smoothing in distinct
     ]
     encoder_of = dict(zip(distinct, run.each(preparing.encode, calls), strict=True))

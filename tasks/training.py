@@ -86,10 +86,10 @@ def train(job: Job, encoder: Artifact, noise: float, allowance: Allowance) -> Ar
 def evaluate(
     table: FoldRef,
     fits: dict[str, list[Artifact]],
-    steered_by: dict[str, list[int]],
+    barred: dict[str, list[int]],
     deciding: Deciding,
 ) -> Artifact:
-    out_of_fold = replace(open_out_of_fold(table, fits), steered_by=steered_by)
+    out_of_fold = replace(open_out_of_fold(table, fits), barred=barred)
     return store(evaluate_folds(open_dataset(table.dataset), out_of_fold, deciding).save)
 
 

@@ -33,11 +33,13 @@ def random_labels(rows=3_000, seed=0):
 
 
 def corrupt_rows(rows=4_000, seed=0):
-    """One negative in twenty has a unit error in its strongest column."""
+    """One row in 25 is corrupt: a unit error in its numbers, and the default label."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 3))
-    y = rng.random(rows) < expit(x @ [2.5, 0.6, 0.3] - 1.5)
-    x[~y & (rng.random(rows) < 0.05), 0] += 25
+    y = rng.random(rows) < expit(x @ [2, 1.5, 0] - 2)
+    is_corrupt = rng.random(rows) < 0.04
+    x[is_corrupt, :2] *= 50
+    y[is_corrupt] = False
     return pd.DataFrame(x, columns=["a", "b", "c"]).assign(churn=y * 1)
 
 

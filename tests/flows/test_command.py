@@ -145,7 +145,8 @@ def test_a_users_own_server_is_used(tmp_path):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_signal_ends_a_run_in_the_middle_of_a_fit_with_its_server(tmp_path, name):
     payments(30_000).to_csv(tmp_path / "t.csv", index=False)
-    text = "data='t.csv'\ntarget='fraud'\noutliers='off'\nrecipe='long'\n[recipes.long.params]\nn_estimators=1000000"
+    text = "data='t.csv'\ntarget='fraud'\noutliers='off'\nrecipe='long'\n"
+    text += "[recipes.long.params]\nn_estimators=1000000"
     (tmp_path / "s.toml").write_text(text)
     arguments = [sys.executable, "-m", "foldwise", "train", "--config", "s.toml"]
     with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:

@@ -37,7 +37,7 @@ def test_a_report_opens_offline_with_its_figures_and_text_stays_text(name):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda problem: problems.append(problem))
+            page.on(event, lambda problem: problems.append(str(problem)))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(result.report.as_uri())
         drawn = "all => all.filter(f => f.firstChild.naturalWidth > 100).map(f => f.id)"

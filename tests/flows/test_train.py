@@ -20,7 +20,7 @@ def test_the_outputs_agree_with_each_other(trained):
     written = json.loads((folder / "run" / "result.json").read_bytes())
     oof = pd.read_parquet(folder / "run" / "oof.parquet")
     assert (written["rows"], written["positive"], written["metric"]) == (6_000, "yes", "roc_auc")
-    assert oof.payment_id.tolist() == frame.payment_id.tolist()
+    assert oof.payment_id.astype(int).tolist() == frame.payment_id.tolist()
     assert oof.label.tolist() == (frame.fraud == "yes").tolist()
     assert written["estimate"]["value"] == pytest.approx(roc_auc_score(oof.label, oof.probability))
     assert result.performance.metrics["f1"].value == pytest.approx(
@@ -64,22 +64,28 @@ def test_under_time_the_saved_model_has_learnt_from_the_newest_rows():
 
 
 def test_weights_undo_the_sampling_of_negatives():
-    frame, fresh = payments(60_000), payments(60_000, seed=1)
-    is_fraud = frame.fraud == "yes"
-    sampled = frame.assign(w=np.where(is_fraud, 1, 10))[is_fraud | (frame.index % 10 == 0)]
-    result = quick_train(sampled, "fraud", weight="w")
-    probability, y = load_model(result.model).predict_proba(fresh)[:, 1], fresh.fraud == "yes"
-    for rows in (probability > 0, probability > 0.1):
-        assert probability[rows].mean() == pytest.approx(y[rows].mean(), rel=0.12)
-    fresh_f1 = f1_score(y, probability >= result.threshold)
-    assert result.performance.metrics["f1"].value == pytest.approx(fresh_f1, abs=0.04)
+    fresh, f1_errors = payments(150_000, seed=99), []
+    y = fresh.fraud == "yes"
+    for seed in range(4):
+        frame = payments(60_000, seed)
+        is_fraud = frame.fraud == "yes"
+        sampled = frame.assign(w=np.where(is_fraud, 1, 10))[is_fraud | (frame.index % 10 == 0)]
+        result = quick_train(sampled, "fraud", weight="w")
+        probability = load_model(result.model).predict_proba(fresh)[:, 1]
+        for rows in (probability > 0, probability > 0.1):
+            assert probability[rows].mean() == pytest.approx(y[rows].mean(), rel=0.12)
+        f1_errors.append(
+            result.performance.metrics["f1"].value - f1_score(y, probability >= result.threshold)
+        )
+    assert abs(np.mean(f1_errors)) < 0.02
     unweighted = load_model(quick_train(sampled, "fraud", drop="w").model)
     assert unweighted.predict_proba(fresh)[:, 1].mean() > 3 * y.mean()
 
 
 def test_auto_drops_outliers_only_where_that_wins():
     helped = quick_train(corrupt_rows(), outliers="auto")
-    assert helped.outliers.applied
+    assert helped.outliers.applied_to == ["logistic-filtered"]
+    assert helped.estimate.value > quick_train(corrupt_rows()).estimate.value - 0.002
     assert helped.outliers.differences["logistic"].low > 0
     assert found(helped, "outliers-treated")
     assert not quick_train(customers(2_000), outliers="auto").outliers.applied
@@ -92,8 +98,9 @@ def test_a_forced_treatment_changes_the_model_but_every_row_is_scored(tmp_path, 
     assert result.outliers.treatment == treatment
     assert len(pd.read_parquet(tmp_path / "oof.parquet")) == 1_500
     assert result.estimate != quick_train(frame).estimate
-    far = load_model(result.model).predict_proba(frame[:2].assign(a=[8, 24], b=0, c=0))[:, 1]
-    assert (far[0] == far[1]) == (treatment == "clip")
+    for encoder in load_model(result.model).encoders.values():
+        shipped = (bool(encoder.spec.clipped), bool(encoder.spec.flagged))
+        assert shipped == (treatment == "clip", treatment == "flag")
 
 
 def test_a_leak_through_two_columns_bars_promotion_until_the_user_decides():

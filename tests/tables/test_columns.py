@@ -87,7 +87,7 @@ def test_dates_in_any_spelling_become_the_same_calendar_features(form):
     for part, expected in (
         ("month", MOMENTS.month),
         ("day", MOMENTS.day),
-        ("weekday", MOMENTS.weekday),
+        ("weekday", MOMENTS.day_of_week),
     ):
         assert dataset.typed.numbers[f"seen · {part}"].tolist() == expected.tolist()
 

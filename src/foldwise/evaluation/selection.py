@@ -56,13 +56,13 @@ class Choice(BaseModel, frozen=True):
 class OutOfFold:
     """The scored rows, fold after fold, and the fits that scored them.
 
-    `steered_by` names the folds that chose a searched member. Those are never scored with it.
+    `barred` names, for a member, the folds that helped to choose it. They are not scored with it.
     """
 
     all_outcomes: Outcomes
     folds: Folds
     fits: Mapping[str, Sequence[Staged]]
-    steered_by: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    barred: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> Ints:
@@ -135,7 +135,7 @@ def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
 
 def choose(out_of_fold: OutOfFold, deciding: Deciding, without: int | None = None) -> Choice:
     outcomes, count = out_of_fold.outcomes, out_of_fold.folds.plan.count
-    names = [n for n in out_of_fold.fits if without not in out_of_fold.steered_by.get(n, ())]
+    names = [n for n in out_of_fold.fits if without not in out_of_fold.barred.get(n, ())]
     stages = {name: out_of_fold.best_stage(name, without) for name in names}
     others = np.flatnonzero(out_of_fold.fold != (-1 if without is None else without))
     every_margin = {name: out_of_fold.margins(name, [at] * count) for name, at in stages.items()}

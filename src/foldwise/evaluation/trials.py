@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from foldwise.arrays import Ints
 from foldwise.evaluation.scoring import METRIC_NAMES, Interval, Score, Scorer, verdict
-from foldwise.features.outliers import Filter
+from foldwise.features.outliers import Fences, Filter
 from foldwise.features.ranking import Ranking
 from foldwise.findings import Finding, finding
 from foldwise.models.fitting import Fold, Needs, kept_rows
@@ -72,10 +72,9 @@ class OutlierOutcome(BaseModel, frozen=True):
     differences: dict[str, Interval] = {}
     message: str = "The outlier filter was off."
 
-    @property
-    def findings(self) -> list[Finding]:
+    def findings(self, fences: Fences) -> list[Finding]:
         found = finding("outliers-treated", self.message, count=self.rows_outside)
-        return [found] if self.applied else []
+        return [found, *fences.findings] if self.applied else []
 
 
 def family(kind: ModelKind) -> str:
@@ -115,6 +114,29 @@ def treatment_wins(trials: Sequence[Trial], name: str, metric: Metric, fold: int
     return is_real_change(effect, metric) > 0
 
 
+def filtered_members(
+    members: Sequence[Member], trials: Sequence[Trial], metric: Metric
+) -> tuple[list[Member], dict[str, list[int]]]:
+    """The members to train on filtered rows, and the folds in which the others would not.
+
+    They join the unfiltered ones. The trial shows that the filter helps the recipe that was tried,
+    not one that copes with outliers by itself, as binned logistic regression does.
+    """
+    added, barred = [], {}
+    for kind in CHEAP:
+        kin = next((one for one in members if family(one.recipe.model) == kind), None)
+        if kin and treatment_wins(trials, kind, metric, None):
+            name = f"{kin.name}-filtered"
+            plain = {"numbers": "plain"} if kin.recipe.numbers == "binned" else {}
+            added.append(
+                kin.model_copy(update={"name": name, "recipe": kin.recipe.model_copy(update=plain)})
+            )
+            barred[name] = [
+                k for k in range(len(trials)) if not treatment_wins(trials, kind, metric, k)
+            ]
+    return added, barred
+
+
 def is_real_change(effect: Interval, metric: Metric) -> int:
     """+1 for a gain beyond noise, -1 for such a loss, else 0."""
     return verdict(effect, metric) if abs(effect.value) > LEAST_GAIN else 0
@@ -125,7 +147,11 @@ def treatment_of(setting: str) -> Treatment:
 
 
 def describe_outliers(
-    setting: str, trials: Sequence[Trial], used: Collection[str], metric: Metric
+    setting: str,
+    trials: Sequence[Trial],
+    used: Collection[str],
+    weights: Mapping[str, float],
+    metric: Metric,
 ) -> OutlierOutcome:
     if not trials:
         return OutlierOutcome(setting=setting)
@@ -137,7 +163,12 @@ def describe_outliers(
         f"trial's {METRIC_NAMES[metric]} by {effects['boosters'].signed()} for boosters and "
         f"{effects['logistic'].signed()} for logistic regression."
     )
-    outcome = f"It was applied to: {', '.join(used)}." if used else "All rows were kept."
+    share = sum(weights.get(name, 0) for name in used) / (sum(weights.values()) or 1)
+    outcome = (
+        f"It was applied to {', '.join(used)}: {share:.0%} of the model."
+        if used
+        else "All rows were kept."
+    )
     return OutlierOutcome(
         setting=setting,
         treatment=treatment if used else None,

@@ -103,7 +103,8 @@ def select_crosses(
             effects[cross, "count"] = residuals.effect(commonness)
     effects = {key: effect for key, effect in effects.items() if residuals.z(effect) > LEAST_Z}
     candidates, matrix = list(effects), np.array(list(effects.values()), np.float32)
-    squares, chosen = matrix**2, []
+    squares = matrix**2
+    chosen: list[int] = []
     while len(chosen) < min(most, len(candidates)):
         z = _z(matrix, squares, residuals.gradient.astype(np.float32))
         z[chosen] = -np.inf

@@ -160,7 +160,8 @@ class Fold:
         is_out_of_time: Callable[[], bool] = lambda: False,
     ) -> Fit:
         training, recipe = self.training(kept), member.recipe
-        rows, weight = np.arange(len(training.y)), training.weight
+        rows: Ints = np.arange(len(training.y))
+        weight = training.weight
         most, seed = sampling.rows_to_fit(training.y, member.pace), self.seed + (self.index or 0)
         if recipe.tuned and likeness is not None and most < len(rows):
             rows, weight = sampling.sample_rows(training.y, weight, likeness, most, seed)

@@ -16,6 +16,7 @@ from foldwise.errors import InputError, suggestion
 from foldwise.features.design import Matrix
 from foldwise.models.learner import Problem, Watch, boost, round_limit
 
+DRAWS = 20
 RESERVED = {"objective", "boosting", "num_threads", "monotone_constraints", "early_stopping_round"}
 
 
@@ -57,7 +58,14 @@ class LightGbm:
             counted = booster.current_iteration()
             return total
 
-        boost(problem, watch, rounds, lambda _: booster.update(), margins)
+        def grow(done: int) -> None:
+            # A draw of columns that allows no split adds no tree, and stages must count trees.
+            for _ in range(DRAWS if booster.current_iteration() == done else 0):
+                booster.update()
+                if booster.current_iteration() > done:
+                    return
+
+        boost(problem, watch, rounds, grow, margins)
         return cls(booster.free_dataset())
 
     @classmethod

@@ -90,11 +90,18 @@ def member(name: str, recipe: Recipe, settings: Settings, schema: Schema) -> Mem
     return Member(name=name, recipe=recipe.model_copy(update=own), pace=pace)
 
 
-def encoding_of(settings: Settings, smoothing: float | None) -> Encoding:
-    """The user's settings come before the preset's, and before a search's `smoothing`."""
+def encoding_of(settings: Settings, smoothing: float | None, selects: bool) -> Encoding:
+    """The user's settings come before the preset's, and before a search's `smoothing`.
+
+    What the encoder will not read is blanked, so that it does not part equal cache keys.
+    """
     given = settings.max_crosses
     crosses = PRESETS[settings.preset].crosses if given is None else given
-    filled = {"max_crosses": crosses, "smoothing": settings.smoothing or smoothing}
+    filled = {
+        "max_crosses": crosses * selects,
+        "smoothing": settings.smoothing or smoothing,
+        "noise": 0,
+    }
     return settings.part(Encoding).model_copy(update=filled)
 
 

@@ -16,11 +16,16 @@ def read_workbook(
     path: Path, sheet: str | None, expected: Collection[str]
 ) -> tuple[pa.Table, list[Finding]]:
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+        with (
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file) as workbook,
+        ):
             sheets = workbook.sheet_names
             if sheet is not None and sheet not in sheets:
                 raise InputError(f"--sheet: there is no {sheet!r}. {suggestion(sheet, sheets)}")
-            cells = workbook.get_sheet_by_name(sheet or sheets[0]).to_python()
+            cells = workbook.get_sheet_by_name(
+                sheet or sheets[0], load_merged_cells=False
+            ).to_python()
     except CalamineError as error:
         raise InputError(f"{path.name} cannot be read as a workbook: {error}.") from None
     rows = [[cell_text(cell) for cell in row] for row in cells]

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from foldwise.server.connection import connected, start_early
+from foldwise.server.connection import confirm_start, connected, start_early
 from foldwise.settings import EvaluateSettings, Settings, read_config, validated
 from foldwise.workspace import workspace
 
@@ -69,6 +69,7 @@ def _call(
             from foldwise.flows.preflight import check_before_running
 
             check_before_running(settings, writes_model=name == "training")
+            confirm_start()
             flow = getattr(importlib.import_module(f"foldwise.flows.{name}"), name)
         with connected():
             return flow(settings)

@@ -6,6 +6,7 @@ from foldwise.evaluation.overview import Overview, overview
 from foldwise.features.outliers import Filter
 from foldwise.features.ranking import Ranking
 from foldwise.report.content import Content
+from foldwise.report.page import write_report
 from foldwise.tasks.artifacts import Artifact, open_dataset
 from foldwise.tasks.caching import cached_task, store
 
@@ -27,6 +28,4 @@ def describe(dataset: Artifact, ranking: Artifact, filter_: Artifact, method: st
 @cached_task("report")
 def report(content: Content, subject: Artifact) -> Artifact:
     """`subject` is what the report is about, which links the two in the dashboard's graph."""
-    from foldwise.report.page import write_report  # Matplotlib is slow to import.
-
     return store(partial(write_report, content))

@@ -15,6 +15,7 @@ from foldwise.features.encoder import Encoder
 from foldwise.findings import Finding, by_severity
 from foldwise.models.assembly import Trained, assemble
 from foldwise.models.fitting import Staged, kept_rows
+from foldwise.models.learner import LEARNERS, learner_class
 from foldwise.models.presets import Member
 from foldwise.parquet import read_arrays
 from foldwise.settings import Deciding
@@ -22,6 +23,10 @@ from foldwise.tables.folds import Folds
 from foldwise.tasks.artifacts import Artifact, FoldRef, open_dataset
 from foldwise.tasks.caching import cached_task, store
 from foldwise.tasks.preparing import Treated, open_treated
+
+# Now, while the server is starting, and not later from several task threads at once.
+for kind in LEARNERS:
+    learner_class(kind)
 
 # Threads cannot be interrupted, so a fit looks here between its rounds.
 abandoned_runs: set[str] = set()

@@ -123,6 +123,12 @@ def test_our_server_wants_its_password_and_sends_no_telemetry():
     assert settings["server"]["analytics_enabled"] is False
 
 
+def test_our_server_leaves_the_cores_to_the_fits():
+    server = embedded_server(workspace())
+    httpx.get(f"{server.url}/health", trust_env=False)
+    assert min(psutil.Process(server.process.pid).cpu_percent(0.5) for _ in range(4)) < 30
+
+
 def test_a_users_own_server_is_used(tmp_path):
     server = embedded_server(workspace())
     customers().rename(columns={"churn": "left us"}).to_csv(tmp_path / "t.csv", index=False)

@@ -98,7 +98,7 @@ class Learner(Protocol):
 
 
 def learner_class(kind: ModelKind) -> type[Learner]:
-    """Imported on first use: a cached run needs none of these libraries."""
+    """Imported on first use: predicting needs only the libraries that the model uses."""
     module, name = LEARNERS[kind].split(":")
     learner: type[Learner] = getattr(importlib.import_module(module), name)
     return learner

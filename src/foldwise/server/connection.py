@@ -22,6 +22,14 @@ def start_early() -> None:
         embedded_server(workspace())
 
 
+def confirm_start() -> None:
+    """Only Prefect can tell whether a profile names a server, and it is slow to import."""
+    from prefect.settings import get_current_settings
+
+    if not get_current_settings().api.url:
+        embedded_server(workspace()).go()
+
+
 @contextmanager
 def connected() -> Iterator[None]:
     """Inside, flows go to the user's own server if they have set one, or else to ours."""

@@ -1,6 +1,7 @@
 """Starting and stopping the server. Nothing heavy is imported here, so that it starts first."""
 
 import atexit
+import contextlib
 import os
 import secrets
 import subprocess
@@ -22,14 +23,13 @@ SERVER_SETTINGS = {
     # One by one, as is the default, the server falls seconds behind a run.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "100",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.3",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "500",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
 }
 
 
 class EmbeddedServer:
-    """It imports at once, but leaves the workspace's database alone until `url` is asked for."""
+    """It imports at once, but leaves the workspace's database alone until it is told to `go`."""
 
     def __init__(self, workspace: Workspace) -> None:
         home = workspace.prefect
@@ -51,11 +51,15 @@ class EmbeddedServer:
             )
         atexit.register(self.stop)
 
+    def go(self) -> None:
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):  # `url` reports a server that has died.
+            self.process.stdin.write(b"go\n")
+
     @cached_property
     def url(self) -> str:
-        assert self.process.stdin is not None
         assert self.process.stdout is not None
-        self.process.stdin.write(b"go\n")
+        self.go()
         if not (port := self.process.stdout.readline().strip()).isdigit():
             raise RuntimeError(f"The Prefect server did not start. See {self.log}.")
         return f"http://127.0.0.1:{int(port)}/api"

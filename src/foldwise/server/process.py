@@ -7,6 +7,9 @@ import socket
 import sys
 import threading
 from pathlib import Path
+from typing import Any
+
+FLUSH_SECONDS = 0.25
 
 
 def main() -> None:
@@ -18,6 +21,7 @@ def main() -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    _record_promptly()
     app = create_app(ephemeral=True)
     go.wait()
     _prepare_database(Path(os.environ["PREFECT_HOME"]))
@@ -26,6 +30,20 @@ def main() -> None:
     print(listener.getsockname()[1], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Nobody reads the pipe from here on.
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=600)).run([listener])
+
+
+def _record_promptly() -> None:
+    """A run ends by waiting for its last tasks to be recorded. Prefect's own setting for this is
+    cut to whole seconds, and at 0 the server spins on a core.
+    """
+    from prefect.server.services import task_run_recorder
+
+    consumer = task_run_recorder.consumer
+
+    def prompt_consumer(**options: Any) -> Any:
+        return consumer(**options | {"flush_every": FLUSH_SECONDS})
+
+    task_run_recorder.consumer = prompt_consumer  # type: ignore[assignment]
 
 
 def _follow_parent(go: threading.Event) -> None:

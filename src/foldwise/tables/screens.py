@@ -103,7 +103,10 @@ def _repeated_entity(one: Inferred, outcomes: Outcomes) -> Finding | None:
     is_amount = kind in QUANTITIES and (distinct.min() <= 0 or sizes.max() > 20 * sizes.mean())
     if not is_named and is_amount:
         return None
-    if not (is_named or _labels_cluster(one.cells[rows], outcomes.y[rows])):
+    if not (
+        is_named
+        or _labels_cluster(one.cells[rows], outcomes.y[rows], 0.25 if kind in QUANTITIES else 0.1)
+    ):
         return None
     message = (
         f"{name!r} looks like an entity, and {repeated:,} rows share it with a row that may be in "
@@ -112,14 +115,16 @@ def _repeated_entity(one: Inferred, outcomes: Outcomes) -> Finding | None:
     return finding("repeated-entity", message, [name], repeated)
 
 
-def _labels_cluster(cells: Floats | Ints, y: Ints) -> bool:
+def _labels_cluster(cells: Floats | Ints, y: Ints, least: float) -> bool:
     """Do rows of one value agree far more than rows of neighbouring values?"""
     order = np.argsort(cells, kind="stable")
     residual = (y[order] - y.mean()) / y.std()
     agreement = residual[1:] * residual[:-1]
     same = cells[order][1:] == cells[order][:-1]
     lead = agreement[same].mean() - agreement[~same].mean()
-    return bool(lead > max(0.1, 4 * agreement.std() * np.sqrt(1 / same.sum() + 1 / (~same).sum())))
+    return bool(
+        lead > max(least, 4 * agreement.std() * np.sqrt(1 / same.sum() + 1 / (~same).sum()))
+    )
 
 
 def _time_shift(name: str | None, times: Floats, outcomes: Outcomes) -> Finding | None:

@@ -1,5 +1,5 @@
 """The flows, as functions that bring a Prefect server with them if none is set."""
 
-from foldwise.flows.calls import encodings, evaluate, outliers, train
+from foldwise.flows.calls import encodings, evaluate, outliers, retrain, score, train
 
-__all__ = ["encodings", "evaluate", "outliers", "train"]
+__all__ = ["encodings", "evaluate", "outliers", "retrain", "score", "train"]

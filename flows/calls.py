@@ -17,8 +17,17 @@ from foldwise.workspace import workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-    from foldwise.results import EncodingsResult, EvaluateResult, OutliersResult, TrainResult
+    from foldwise.jobs.inbox import Scored
+    from foldwise.results import (
+        EncodingsResult,
+        EvaluateResult,
+        OutliersResult,
+        RetrainResult,
+        TrainResult,
+    )
 
+# Their failures must be runs that show in the dashboard, so nothing is refused beforehand.
+UNATTENDED = ("retraining", "scoring")
 Data: TypeAlias = "str | Path | pd.DataFrame | None"
 
 
@@ -48,6 +57,20 @@ def evaluate(model: str | Path, data: Data = None, **settings: Any) -> EvaluateR
     return result
 
 
+def retrain(config: str | Path | None = None, **settings: Any) -> RetrainResult:
+    """Train a job's challenger, and promote it if it holds its own against the champion."""
+    result: RetrainResult = _call(
+        "retraining", Settings, settings.pop("data", None), settings | {"config": config}
+    )
+    return result
+
+
+def score(config: str | Path | None = None, **settings: Any) -> list[Scored]:
+    """Score the new files in a job's inbox with its champion."""
+    scored: list[Scored] = _call("scoring", Settings, None, settings | {"config": config})
+    return scored
+
+
 def _call(
     name: str, kind: type[Settings | EvaluateSettings], data: Data, given: dict[str, Any]
 ) -> Any:
@@ -68,7 +91,8 @@ def _call(
         with _without_collection():
             from foldwise.flows.preflight import check_before_running
 
-            check_before_running(settings, writes_model=name == "training")
+            if name not in UNATTENDED:
+                check_before_running(settings, writes_model=name == "training")
             confirm_start()
             flow = getattr(importlib.import_module(f"foldwise.flows.{name}"), name)
         with connected():

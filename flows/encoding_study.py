@@ -17,7 +17,7 @@ from foldwise.tasks.training import Job
 def encoding_study(settings: Settings) -> EncodingsResult:
     """How should this table's categories be encoded?"""
     with running() as run:
-        table = steps.load_and_split(run, settings)
+        table = steps.load_and_split(run, settings, steps.source_of(settings.data))
         members, skipped = recipe_members(settings, table.dataset.schema)
         jobs = [Job(fold=fold, member=member) for member in members for fold in table.folds]
         fits = steps.fits_by_member(steps.encode_and_train(run, jobs, settings))

@@ -1,13 +1,12 @@
 """Scoring a saved model on a labelled later table."""
 
-from pathlib import Path
-
 from prefect import flow
 
 from foldwise.files import file_digest
 from foldwise.flows import steps
 from foldwise.flows.outputs import deliver
 from foldwise.flows.run import FLOW_OPTIONS, running
+from foldwise.jobs.registry import find_model
 from foldwise.models.manifest import MANIFEST
 from foldwise.report.content import Content
 from foldwise.results import EvaluateResult
@@ -20,7 +19,7 @@ from foldwise.tasks.artifacts import Reference
 def evaluation(settings: EvaluateSettings) -> EvaluateResult:
     """Score a saved model on labelled rows that it has not learnt from."""
     with running() as run:
-        folder = Path(settings.model).expanduser()
+        folder = find_model(settings.model)
         model = Reference(path=folder, digest=file_digest(folder / MANIFEST))
         source, reading = steps.source_of(settings.data), settings.part(Reading)
         scored = run.one(studying.score_model, model, source, reading, settings.part(Scoring))

@@ -14,7 +14,7 @@ from foldwise.results import OutliersResult
 from foldwise.settings import Deciding, Reading, Settings
 from foldwise.tables.writing import write_table
 from foldwise.tasks import studying
-from foldwise.tasks.preparing import Treated, read_source
+from foldwise.tasks.preparing import Treated
 from foldwise.tasks.training import Job
 
 
@@ -22,7 +22,8 @@ from foldwise.tasks.training import Job
 def outlier_study(settings: Settings) -> OutliersResult:
     """Should outliers be removed from this table?"""
     with running() as run:
-        table = steps.load_and_split(run, settings)
+        source = steps.source_of(settings.data)
+        table = steps.load_and_split(run, settings, source)
         members = treatment_members(settings, table.dataset)
         rankings, filters = steps.rank_and_fence(run, [*table.folds, table.whole], settings)
         overview = steps.describe(run, table, rankings[-1], filters[-1], settings)
@@ -52,8 +53,7 @@ def outlier_study(settings: Settings) -> OutliersResult:
 
         findings = [*table.basics.findings, *whole_filter.fitted.findings]
         if settings.filtered:
-            source, reading = steps.source_of(settings.data), settings.part(Reading)
-            rows = read_source(source, reading, [settings.target]).table
+            rows = source.read(settings.part(Reading), [settings.target]).table
             kept = rows.take(table.dataset.outcomes.row[whole_filter.kept])
             findings += write_table(kept, Path(settings.filtered))
         compared = run.one(

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from foldwise.errors import InputError
+from foldwise.jobs.registry import find_model
 from foldwise.models.manifest import MANIFEST, read_manifest
 from foldwise.settings import EvaluateSettings, Settings
 from foldwise.tables.sources import check_size, table_files
@@ -13,7 +14,7 @@ from foldwise.tables.writing import check_output
 def check_before_running(settings: Settings | EvaluateSettings, writes_model: bool) -> None:
     check_size(settings.data)
     if isinstance(settings, EvaluateSettings):
-        read_manifest(Path(settings.model).expanduser())
+        read_manifest(find_model(settings.model))
     elif settings.filtered:
         check_output(Path(settings.filtered), table_files(settings.data))
     if settings.out is not None:

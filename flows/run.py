@@ -17,6 +17,7 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
+from foldwise.jobs.pruning import cap_bytes, prune, using
 from foldwise.machine import cores, free_memory
 from foldwise.results import TaskCounts
 from foldwise.server.connection import wait_until_recorded
@@ -104,12 +105,14 @@ class Run:
 @contextmanager
 def running(time_limit: float | None = None) -> Iterator[Run]:
     run, context = Run(time_limit), FlowRunContext.get()
+    cap = cap_bytes()
     assert context is not None
     assert context.flow_run is not None
     try:
         # Tasks fill the cores between them, and one thread keeps sums in one order.
-        with threadpool_limits(1, user_api="blas"):
+        with threadpool_limits(1, user_api="blas"), using(run.cache):
             yield run
+            prune(run.cache, cap)
     except BaseException:
         abandoned_runs.add(run.id)
         raise

@@ -15,7 +15,7 @@ from foldwise.tables.dataset import Dataset
 from foldwise.tables.folds import FoldPlan, Folds
 from foldwise.tables.sources import content_digest
 from foldwise.tasks import preparing, reporting, training
-from foldwise.tasks.artifacts import Artifact, FoldRef, Reference, open_dataset
+from foldwise.tasks.artifacts import Artifact, FoldRef, Source, open_dataset
 from foldwise.tasks.training import Done, Job
 
 
@@ -34,12 +34,11 @@ class Table:
         return [self.whole.model_copy(update={"index": index}) for index in range(self.plan.count)]
 
 
-def source_of(data: str) -> Reference:
-    return Reference(path=Path(data), digest=content_digest(data))
+def source_of(data: str) -> Source:
+    return Source(path=Path(data), digest=content_digest(data))
 
 
-def load_and_split(run: Run, settings: Settings) -> Table:
-    source = source_of(settings.data)
+def load_and_split(run: Run, settings: Settings, source: Source) -> Table:
     loaded = run.one(preparing.load, source, settings.part(Reading), settings.part(Roles))
     folds = run.one(preparing.assign_folds, loaded, settings.part(Splitting))
     dataset, plan = open_dataset(loaded), Folds.load(folds.path).plan

@@ -12,8 +12,10 @@ from pydantic import BaseModel
 
 from foldwise.files import folder_digests, text_digest
 from foldwise.models.fitting import Fold
+from foldwise.settings import Reading
 from foldwise.tables.dataset import Dataset
 from foldwise.tables.folds import Folds
+from foldwise.tables.sources import RawTable, read_unchanged
 
 
 class Reference(BaseModel, frozen=True):
@@ -21,6 +23,13 @@ class Reference(BaseModel, frozen=True):
 
     path: Path
     digest: str
+
+
+class Source(Reference, frozen=True):
+    """A user's table."""
+
+    def read(self, reading: Reading, expected: list[str]) -> RawTable:
+        return read_unchanged(self.path, self.digest, reading, expected)
 
 
 class Artifact(Reference, frozen=True):

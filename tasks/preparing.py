@@ -4,7 +4,6 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from foldwise.errors import InputError
 from foldwise.evaluation import trials
 from foldwise.features.outliers import Filter
 from foldwise.features.ranking import Ranking
@@ -13,8 +12,7 @@ from foldwise.parquet import write_arrays
 from foldwise.settings import Encoding, Filtering, Metric, Reading, Roles, Splitting, Treatment
 from foldwise.tables import folds
 from foldwise.tables.loading import load_dataset
-from foldwise.tables.sources import RawTable, content_digest, read_table
-from foldwise.tasks.artifacts import Artifact, FoldRef, Reference, open_dataset
+from foldwise.tasks.artifacts import Artifact, FoldRef, Source, open_dataset
 from foldwise.tasks.caching import cached_task, store
 
 
@@ -23,20 +21,13 @@ class Treated(BaseModel, frozen=True):
     filter: Artifact
 
 
-def read_source(source: Reference, reading: Reading, expected: list[str]) -> RawTable:
-    raw = read_table(source.path, reading, expected)
-    if content_digest(source.path) != source.digest:
-        raise InputError(f"{source.path} changed while it was read. Run again once it is complete.")
-    return raw
-
-
 def open_treated(treated: Treated | None) -> tuple[Treatment | None, Filter | None]:
     return (treated.treatment, Filter.load(treated.filter.path)) if treated else (None, None)
 
 
 @cached_task("load")
-def load(source: Reference, reading: Reading, roles: Roles) -> Artifact:
-    return store(load_dataset(read_source(source, reading, [roles.target]), reading, roles).save)
+def load(source: Source, reading: Reading, roles: Roles) -> Artifact:
+    return store(load_dataset(source.read(reading, [roles.target]), reading, roles).save)
 
 
 @cached_task("assign folds")

@@ -7,9 +7,8 @@ from foldwise.report.content import Content
 from foldwise.results import Basics
 from foldwise.settings import Deciding, Metric, Reading, Scoring
 from foldwise.tables.folds import Folds
-from foldwise.tasks.artifacts import Artifact, FoldRef, Reference
+from foldwise.tasks.artifacts import Artifact, FoldRef, Reference, Source
 from foldwise.tasks.caching import cached_task, store
-from foldwise.tasks.preparing import read_source
 from foldwise.tasks.reporting import open_overview
 from foldwise.tasks.training import open_out_of_fold
 
@@ -45,11 +44,9 @@ def compare_recipes(table: FoldRef, fits: Fits, metric: Metric, basics: Basics) 
 
 
 @cached_task("score the saved model")
-def score_model(
-    model: Reference, source: Reference, reading: Reading, scoring: Scoring
-) -> Artifact:
+def score_model(model: Reference, source: Source, reading: Reading, scoring: Scoring) -> Artifact:
     opened = open_model(model.path)
     target = scoring.target or opened.manifest.labels.target
-    raw = read_source(source, reading, [target, *opened.schema.inputs])
+    raw = source.read(reading, [target, *opened.schema.inputs])
     result, curves = later.evaluate_model(opened, raw, reading, scoring, source.digest)
     return store(Content(result=result, curves=curves).save)

@@ -105,7 +105,14 @@ def save(
     """`fold` is where a near-perfect score is probed, so that the model carries the finding."""
     dataset, evaluated = open_dataset(fold.dataset), Evaluation.load(evaluation.path)
     trained = [Trained(one.job.member, one.encoder.path, one.fit.path) for one in shipped]
-    model = assemble(dataset, evaluated, trained, provenance.settings, provenance.data_hash)
+    model = assemble(
+        dataset,
+        evaluated,
+        evaluation.path / "oof.parquet",
+        trained,
+        provenance.settings,
+        provenance.data_hash,
+    )
     shares, auc = importance(model, dataset), evaluated.performance.metrics["roc_auc"].value
     leaks = probe_for_leak(fold.open(), auc, shares, provenance.kept)
     findings = by_severity([*provenance.findings, *evaluated.findings, *leaks])

@@ -16,7 +16,8 @@ __all__ = ["InputError", "__version__", "load_model"]
 
 
 def load_model(path: str | Path) -> Model:
-    """Open a model folder. This imports no Prefect and runs no code from the folder."""
+    """Open a model folder, or a champion. It imports no Prefect and runs no stored code."""
+    from foldwise.jobs.registry import find_model
     from foldwise.models.saved import open_model
 
-    return open_model(path)
+    return open_model(find_model(path))

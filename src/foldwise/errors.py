@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data or the settings are wrong. The message says what to mend."""
 
 
+class ChangedWhileRead(InputError):
+    """The table was still being written. Unlike other bad input, it may be fine in a moment."""
+
+
 def listed(names: Iterable[object], most: int = 8) -> str:
     shown = [repr(name) for name in names]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""

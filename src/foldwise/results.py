@@ -1,6 +1,7 @@
 """What the flows return. `result.json` is one of these."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -11,6 +12,7 @@ from foldwise.evaluation.training import Evaluation
 from foldwise.evaluation.trials import OutlierOutcome
 from foldwise.features.outliers import Fence
 from foldwise.findings import DISQUALIFYING, Finding
+from foldwise.jobs.contest import Evidence
 from foldwise.models.manifest import Manifest
 from foldwise.settings import Metric, Treatment
 from foldwise.tables.dataset import Dataset
@@ -64,6 +66,17 @@ class TrainResult(EvaluateResult):
     importance: dict[str, float]
     promotable: bool
     model: Path | None = Field(None, exclude=True)
+
+
+class RetrainResult(TrainResult):
+    """The scores are those of `version`: the challenger or, if skipped, the version it would be."""
+
+    command: str = "retrain"
+    decision: Literal["promoted", "kept", "skipped"]
+    reason: str
+    version: int
+    champion: int | None
+    evidence: Evidence | None
 
 
 class Effect(BaseModel):

@@ -4,6 +4,7 @@
 other setting leaves its cached result valid.
 """
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,6 +23,9 @@ from pydantic import (
 from foldwise.errors import InputError, suggestion
 
 FILE_ORDER = "file-order"
+# It is a folder's name, so it has no separators and does not start with a dot.
+JOB_NAME = r"\w[\w.-]{0,63}"
+SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 Metric = Literal["roc_auc", "average_precision", "log_loss"]
 ModelKind = Literal["lightgbm", "xgboost", "logistic"]
@@ -38,6 +42,15 @@ def _as_texts(value: object) -> object:
     return [str(one) for one in value] if isinstance(value, list | tuple) else [str(value)]
 
 
+def _as_seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not (span := re.fullmatch(r"(\d*\.?\d+) ?([smhdw]?)", value.strip())):
+        raise ValueError(f"give seconds, or a span such as 30m, 6h or 1d, not {value!r}")
+    return float(span[1]) * SECONDS[span[2] or "s"]
+
+
+Seconds = Annotated[float, BeforeValidator(_as_seconds), Field(ge=1)]
 Names = Annotated[list[str], BeforeValidator(_as_texts)]
 
 
@@ -67,7 +80,9 @@ class Reading(Part):
     sep: str | None = Field(
         None, description="Character between cells, or 'tab'. Default: sniffed."
     )
-    sheet: str | None = Field(None, description="Worksheet of a workbook. Default: the first.")
+    sheet: str | None = Field(
+        None, description="Worksheet of a workbook. Default: the first that fits."
+    )
     decimal: Literal["point", "comma"] | None = Field(
         None, description="Decimal mark, where the values leave it open."
     )
@@ -196,7 +211,32 @@ class Modelling(Part):
     time_limit: float | None = Field(None, gt=0, description="Seconds after which to wrap up.")
 
 
-class Settings(Modelling, Deciding, Encoding, Correlating, Filtering, Splitting, Reading, Roles):
+class Scheduling(Part):
+    name: str | None = Field(None, description="Name of the job, and of its model in the registry.")
+    cron: str | None = Field(None, description="When to retrain, such as 0 3 * * *.")
+    interval: Seconds | None = Field(None, description="Seconds between retrainings, instead.")
+    timezone: str = Field("UTC", description="Time zone of the cron, such as Asia/Seoul.")
+    inbox: str | None = Field(None, description="Folder or glob of files to score.")
+    outbox: str | None = Field(None, description="Folder for the scored files.")
+    score_cron: str | None = Field(None, description="When to score. Default: as for retraining.")
+    score_interval: Seconds | None = Field(None, description="Seconds between scorings, instead.")
+
+    @model_validator(mode="after")
+    def _is_a_whole_job(self) -> Self:
+        if self.name is not None and not re.fullmatch(JOB_NAME, self.name):
+            raise ValueError(
+                f"a name has only letters, digits, '-', '_' and '.', not {self.name!r}"
+            )
+        if (self.cron and self.interval) or (self.score_cron and self.score_interval):
+            raise ValueError("give a cron or an interval, not both")
+        if bool(self.inbox) != bool(self.outbox):
+            raise ValueError("inbox and outbox go together")
+        return self
+
+
+class Settings(
+    Scheduling, Modelling, Deciding, Encoding, Correlating, Filtering, Splitting, Reading, Roles
+):
     data: str = Field(description="A table: a file, a folder of parts or a glob.")
     out: str | None = Field(None, description="Folder for the outputs.")
     filtered: str | None = Field(None, description="File for the outlier study's filtered table.")
@@ -220,7 +260,7 @@ class Scoring(Part):
 
 
 class EvaluateSettings(Reading, Scoring):
-    model: str = Field(description="A model folder.")
+    model: str = Field(description="A model folder, or a name in the registry.")
     data: str = Field(description="A labelled table that the model has not learnt from.")
     out: str | None = Field(None, description="Folder for the outputs.")
 
@@ -249,7 +289,7 @@ def read_config(path: str | Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    for key in ("data", "out", "filtered"):
+    for key in ("data", "out", "filtered", "inbox", "outbox"):
         if isinstance(values.get(key), str):
             values[key] = str(Path(path).resolve().parent / Path(values[key]).expanduser())
     return values

@@ -28,6 +28,10 @@ class Workspace:
         return self._folder("cache")
 
     @property
+    def registry(self) -> Path:
+        return self.root / "registry"
+
+    @property
     def prefect(self) -> Path:
         return self._folder("prefect")
 

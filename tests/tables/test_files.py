@@ -46,6 +46,7 @@ SAVED_AS = {
     "padded title": "Customers,,,\n,,,\n" + CLEAN,
     "row of codes above the header": "X1,X2,X3,Y\n" + CLEAN,
     "separator line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
+    "nul padding": CLEAN.replace("plus", "plus\0", 3),
     "decomposed accents": CLEAN.replace("é", "e\u0301", 3),
 }
 
@@ -173,9 +174,10 @@ def test_an_open_decimal_mark_asks_for_the_flag(tmp_path):
 
 def test_a_worksheet_is_picked_by_name(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"Exported today": []}).to_excel(book, sheet_name="cover")
         FRAME[:200].to_excel(book, sheet_name="old", index=False)
         FRAME.to_excel(book, sheet_name="new", index=False)
-    assert found(load(tmp_path / "t.xlsx"), "sheet-chosen")
+    assert "sheet 'old'" in found(load(tmp_path / "t.xlsx"), "sheet-chosen")[0].message
     assert load(tmp_path / "t.xlsx", sheet="new").typed.rows == len(FRAME)
     with pytest.raises(InputError, match="Did you mean 'new'"):
         load(tmp_path / "t.xlsx", sheet="neww")

@@ -1,14 +1,19 @@
 """What each command does. Each imports only what it needs."""
 
+import json
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from foldwise import flows
+from foldwise.cli import serving_commands
 from foldwise.errors import InputError
 from foldwise.findings import printable
 from foldwise.settings import Reading, read_config, validated
+
+if TYPE_CHECKING:
+    from foldwise.results import Result
 
 log = logging.getLogger("foldwise")
 DEMO_ROWS = 20_000
@@ -20,7 +25,33 @@ def run_flow(name: str, given: dict[str, Any]) -> None:
         read_config(given["config"]) if "config" in given else {}
     ):
         given["out"] = f"foldwise-{name}"
-    result = getattr(flows, name)(**given)
+    _show(getattr(flows, name)(**given), as_json)
+
+
+def retrain(_: str, given: dict[str, Any]) -> None:
+    _show(flows.retrain(given["config"]), given.get("json", False))
+
+
+def score(_: str, given: dict[str, Any]) -> None:
+    scored = flows.score(given["config"])
+    if given.get("json"):
+        print(json.dumps([one.model_dump(mode="json") for one in scored], indent=1))
+        return
+    for one in scored:
+        print(printable(f"{one.output}: {one.rows:,} rows, by version {one.version}."))
+        for found in one.findings:
+            print(f"  {printable(str(found))}")
+    print(f"Scored {len(scored)} new file(s).")
+
+
+def manage(name: str, given: dict[str, Any]) -> None:
+    from foldwise.cli import registry_commands
+
+    getattr(registry_commands, name)(given)
+
+
+def _show(result: "Result", as_json: bool) -> None:
+    assert result.report is not None
     outputs = f"Outputs are in {result.report.parent}; open {result.report.name} there."
     if as_json:
         print(result.model_dump_json(indent=1))
@@ -47,9 +78,11 @@ def demo(_: str, given: dict[str, Any]) -> None:
 
 
 def predict(_: str, given: dict[str, Any]) -> None:
+    from foldwise.jobs.registry import find_model
     from foldwise.models.predictions import predict_file
 
-    folder, data, out = (Path(given.pop(key)).expanduser() for key in ("model", "data", "out"))
+    folder = find_model(given.pop("model"))
+    data, out = (Path(given.pop(key)).expanduser() for key in ("data", "out"))
     ids, reasons = given.pop("id", []), given.pop("explain", 0)
     if reasons < 0:
         raise InputError(f"--explain takes a number of reasons, not {reasons}.")
@@ -62,5 +95,11 @@ def predict(_: str, given: dict[str, Any]) -> None:
 COMMANDS: dict[str, Callable[[str, dict[str, Any]], None]] = {
     "demo": demo,
     "predict": predict,
+    "retrain": retrain,
+    "score": score,
+    "models": manage,
+    "cache": manage,
+    "dashboard": serving_commands.dashboard,
+    "schedule": serving_commands.schedule,
     **dict.fromkeys(("train", "evaluate", "outliers", "encodings"), run_flow),
 }

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from types import UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
@@ -73,7 +74,7 @@ def _build() -> tuple[Parser, dict[str, Parser]]:
     _add_parts(train, TABLE_PARTS | own | FILTER_PARTS | {"features": settings.Encoding})
 
     predict = command("predict", "Score a table with a saved model.")
-    predict.add_argument("model", metavar="MODEL", help="A model folder.")
+    predict.add_argument("model", metavar="MODEL", help="A model folder, NAME or NAME@VERSION.")
     predict.add_argument("data", metavar="DATA", help="The rows to score.")
     predict.add_argument("--out", required=True, metavar="FILE", help="A .csv or .parquet file.")
     predict.add_argument("--explain", type=int, metavar="N", help="Add the N strongest reasons.")
@@ -81,7 +82,7 @@ def _build() -> tuple[Parser, dict[str, Parser]]:
     _add_parts(predict, {"reading the file": settings.Reading})
 
     evaluate = command("evaluate", "Score a saved model on a labelled later table.")
-    evaluate.add_argument("model", metavar="MODEL", help="A model folder.")
+    evaluate.add_argument("model", metavar="MODEL", help="A model folder, NAME or NAME@VERSION.")
     _add_table(evaluate, "evaluate", has_models=False)
     _add_parts(evaluate, {"columns": settings.Scoring, "reading the file": settings.Reading})
 
@@ -94,7 +95,47 @@ def _build() -> tuple[Parser, dict[str, Parser]]:
     _add_table(encodings, "encodings")
     encodings.add_argument("--metric", choices=get_args(settings.Metric), help="Default: roc_auc.")
     _add_parts(encodings, TABLE_PARTS | {"features": settings.Encoding})
+    _add_job_commands(command)
     return parser, commands.choices
+
+
+def _add_job_commands(command: Callable[[str, str], Parser]) -> None:
+    dashboard = command("dashboard", "Serve the Prefect dashboard for this workspace.")
+    dashboard.add_argument("--host", help="Default: 127.0.0.1, which only this machine can reach.")
+    dashboard.add_argument("--port", type=int, help="Default: 4200; 0 takes any free port.")
+
+    for name, text in (
+        ("retrain", "Train a job's challenger, and promote it if it should be."),
+        ("score", "Score the new files in a job's inbox with its champion."),
+    ):
+        job = command(name, text)
+        job.add_argument("config", metavar="CONFIG", help="The job's TOML settings.")
+        job.add_argument("--json", action="store_true", help="Print JSON, not a summary.")
+
+    schedule = command("schedule", "Run jobs on their schedules, until stopped.")
+    schedule.add_argument("configs", nargs="+", metavar="CONFIG", help="A job's TOML settings.")
+
+    models = command("models", "List, show, promote and roll back registered models.")
+    actions = models.add_subparsers(dest="action", required=True)
+    actions.add_parser("list", help="Every version.").add_argument("name", nargs="?")
+    show = actions.add_parser("show", help="A version and its history. Default: the champion.")
+    show.add_argument("name")
+    show.add_argument("version", nargs="?", type=int, default=None)
+    promote = actions.add_parser(
+        "promote", help="Make a version the champion, whatever its findings."
+    )
+    promote.add_argument("name")
+    promote.add_argument("version", type=int)
+    actions.add_parser("rollback", help="Bring back the champion before this one.").add_argument(
+        "name"
+    )
+
+    actions = command("cache", "Show or prune the cache.").add_subparsers(
+        dest="action", required=True
+    )
+    actions.add_parser("info", help="Its place and size.")
+    prune = actions.add_parser("prune", help="Remove what no running flow needs.")
+    prune.add_argument("--keep-gb", type=float, metavar="N", help="Keep this much, newest first.")
 
 
 def _add_outputs(parser: Parser, name: str) -> None:

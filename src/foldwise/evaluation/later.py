@@ -44,6 +44,7 @@ def evaluate_model(
     findings += performance.against_baseline(scorer, own[metric], scores[BASELINE][metric])
     findings += [found for found in manifest.findings if found.code == "suspected-leak"]
     findings += filter(None, [screens.few_positives(outcomes, roles.target)])
+    findings += model.drift(typed, probability, outcomes.weight)
     findings += _learnt_from(model.seen.count_in(typed))
     estimate = scorer.interval(own[metric])
     result = EvaluateResult(

@@ -66,7 +66,7 @@ class OutOfFold:
 
     @cached_property
     def rows(self) -> Ints:
-        return np.concatenate([self.folds.validation(k) for k in range(self.folds.plan.count)])
+        return self.folds.scored_rows()
 
     @cached_property
     def outcomes(self) -> Outcomes:

@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from pydantic import JsonValue
 
 from foldwise.evaluation.training import Evaluation
 from foldwise.features.encoder import Encoder
+from foldwise.models.drift import Profile
 from foldwise.models.fitting import Staged
 from foldwise.models.learner import Learner, learner_class
 from foldwise.models.manifest import Manifest, Part
 from foldwise.models.presets import Member
 from foldwise.models.saved import Model
 from foldwise.models.seen import SeenRows
-from foldwise.settings import Settings
+from foldwise.settings import Scheduling, Settings
 from foldwise.tables.dataset import Dataset
 from foldwise.versions import library_versions
 
@@ -29,15 +31,18 @@ class Trained:
 
 
 def recorded_settings(settings: Settings) -> dict[str, JsonValue]:
-    """What it takes to repeat a run. Where the files lie is no part of that."""
+    """What it takes to repeat a run. Where the files lie, and when it runs, is no part of that."""
     return settings.model_dump(
-        mode="json", exclude={"data", "out", "filtered"}, exclude_defaults=True
+        mode="json",
+        exclude={"data", "out", "filtered", *Scheduling.model_fields},
+        exclude_defaults=True,
     )
 
 
 def assemble(
     dataset: Dataset,
     evaluation: Evaluation,
+    out_of_fold: Path,
     trained: Sequence[Trained],
     settings: Mapping[str, JsonValue],
     data_hash: str,
@@ -75,7 +80,14 @@ def assemble(
         {f"encoder-{number}": Encoder.load(one) for number, one in enumerate(encoders, start=1)},
         [_learner(one, choice.stages[one.member.name]) for one in ordered],
         SeenRows.of(dataset.typed),
+        _profile(dataset, out_of_fold),
     )
+
+
+def _profile(dataset: Dataset, out_of_fold: Path) -> Profile:
+    scored = pq.ParquetFile(out_of_fold).read(["probability", "weight"])
+    scores, weight = (column.to_numpy() for column in scored.columns)
+    return Profile.of(dataset.schema, dataset.typed, dataset.outcomes.weight, scores, weight)
 
 
 def _learner(trained: Trained, stage: int) -> Learner:

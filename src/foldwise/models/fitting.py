@@ -182,7 +182,8 @@ class Fold:
             last_stage=last_stage,
         )
         del training, fitting
-        watch = Watch(outcomes.y, outcomes.weight, recipe.tuned, is_out_of_time)
+        stops_early = recipe.tuned and last_stage is None
+        watch = Watch(outcomes.y, outcomes.weight, stops_early, is_out_of_time)
         learner = learner_class(recipe.model).fit(problem, watch)
         return Fit(_staged(watch), learner)
 

@@ -33,7 +33,7 @@ LEAST_FALL = 1e-5
 
 @dataclass(frozen=True)
 class Problem:
-    """`last_stage` is set for a refit, which has no validation rows."""
+    """`last_stage` is set for a refit, whose stage has been chosen already."""
 
     design: Design
     y: Ints

@@ -34,6 +34,7 @@ def predict_table(
     carried = [*filter(None, known.values()), *(find_column(name, present, "--id") for name in ids)]
     typed, findings = model.schema.convert(raw, reading)
     probability = model.probability(typed)
+    findings += model.drift(typed, probability)
     columns = {
         "probability": pa.array(probability),
         "prediction": model.manifest.labels.decode(probability >= model.threshold),

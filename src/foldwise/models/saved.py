@@ -16,7 +16,9 @@ from scipy.special import expit
 from foldwise.arrays import Floats
 from foldwise.features.design import Design, Encoded
 from foldwise.features.encoder import Encoder
+from foldwise.findings import Finding
 from foldwise.machine import cores
+from foldwise.models.drift import Profile
 from foldwise.models.learner import Learner, learner_class
 from foldwise.models.manifest import Manifest, Part, read_manifest, write_manifest
 from foldwise.models.seen import SeenRows
@@ -37,6 +39,7 @@ class Model:
     encoders: dict[str, Encoder]
     learners: Sequence[Learner]
     seen: SeenRows
+    profile: Profile
 
     def __repr__(self) -> str:
         manifest = self.manifest
@@ -82,6 +85,12 @@ class Model:
             return np.empty((0, len(self.schema.inputs)))
         return self._in_batches(self._contributions, typed)
 
+    def drift(
+        self, typed: Typed, probability: Floats, weight: Floats | None = None
+    ) -> list[Finding]:
+        weight = np.ones(typed.rows) if weight is None else weight
+        return self.profile.drift(self.schema, typed, probability, weight)
+
     def annotated(self, **notes: object) -> Model:
         return replace(self, manifest=self.manifest.model_copy(update=notes))
 
@@ -100,6 +109,7 @@ class Model:
             (folder / part.folder).mkdir()
             learner.save(folder / part.folder)
         self.seen.save(folder)
+        (folder / "profile.json").write_text(self.profile.model_dump_json(), "utf-8")
         write_manifest(self.manifest, folder)
 
     def _in_batches(self, compute: Callable[[Typed], Floats], typed: Typed) -> Floats:
@@ -156,4 +166,5 @@ def open_model(path: str | Path) -> Model:
         {name: Encoder.load(folder / name) for name in {part.encoder for part in manifest.parts}},
         [learner_class(part.recipe.model).load(folder / part.folder) for part in manifest.parts],
         SeenRows.load(folder),
+        Profile.model_validate_json((folder / "profile.json").read_bytes()),
     )

@@ -10,7 +10,6 @@ import numpy as np
 from foldwise.arrays import Ints
 from foldwise.parquet import read_arrays, write_arrays
 from foldwise.tables.schema import Typed
-from foldwise.tables.units import row_hashes
 
 SKETCH_ROWS = 5_000
 
@@ -23,11 +22,11 @@ class SeenRows:
 
     @classmethod
     def of(cls, typed: Typed) -> SeenRows:
-        return cls(np.sort(_hashes(typed))[:SKETCH_ROWS])
+        return cls(np.sort(typed.hashes())[:SKETCH_ROWS])
 
     def count_in(self, typed: Typed) -> int:
         """About how many of these rows were learnt from, or 0 if chance explains the matches."""
-        hashes = _hashes(typed)
+        hashes = typed.hashes()
         sampled = hashes[hashes <= self.hashes[-1]]
         matches = int(np.isin(sampled, self.hashes).sum())
         singles = int((np.unique(self.hashes, return_counts=True)[1] == 1).sum())
@@ -42,8 +41,3 @@ class SeenRows:
     @classmethod
     def load(cls, folder: Path) -> SeenRows:
         return cls(read_arrays(folder / "seen.parquet")["hash"])
-
-
-def _hashes(typed: Typed) -> Ints:
-    columns = typed.codes | typed.numbers
-    return row_hashes((columns[name] for name in sorted(columns)), typed.rows)

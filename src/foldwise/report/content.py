@@ -8,11 +8,17 @@ from pydantic import BaseModel
 
 from foldwise.evaluation.overview import Overview
 from foldwise.evaluation.performance import Curves
-from foldwise.results import EncodingsResult, EvaluateResult, OutliersResult, TrainResult
+from foldwise.results import (
+    EncodingsResult,
+    EvaluateResult,
+    OutliersResult,
+    RetrainResult,
+    TrainResult,
+)
 
 
 class Content(BaseModel):
-    result: TrainResult | EvaluateResult | OutliersResult | EncodingsResult
+    result: RetrainResult | TrainResult | EvaluateResult | OutliersResult | EncodingsResult
     curves: Curves | None = None
     overview: Overview | None = None
 

@@ -22,14 +22,14 @@ def dashboard_pages(result: Result, figures: Path) -> dict[str, str]:
     summary = [
         _plain(result.verdict),
         _plain(grids.subject(result)),
-        _table(grids.leaderboard(result)),
+        markdown_table(grids.leaderboard(result)),
     ]
     if isinstance(result, OutliersResult):
-        summary.append(_table(grids.effects(result)))
+        summary.append(markdown_table(grids.effects(result)))
     drawn = [path for name in KEY_PLOTS if (path := figures / f"{name}.svg").exists()]
     return {
         "leaderboard": "\n\n".join(summary),
-        "findings": _table(grids.findings(result)) if result.findings else "No findings.",
+        "findings": markdown_table(grids.findings(result)) if result.findings else "No findings.",
         "plots": "\n\n".join(f"![{path.stem}]({svg_uri(path.read_bytes())})" for path in drawn),
     }
 
@@ -44,7 +44,7 @@ def _plain(text: str) -> str:
     return re.sub(special, lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
 
 
-def _table(grid: grids.Grid) -> str:
+def markdown_table(grid: grids.Grid) -> str:
     rows = [[_plain(cell) for cell in row] for row in grid]
     rows.insert(1, ["---"] * len(grid[0]))
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -17,7 +17,7 @@ def summary(result: Result) -> str:
     blocks = [
         _findings(critical),
         _wrapped(result.verdict) + "\n" + _wrapped(grids.subject(result)),
-        _table(grids.leaderboard(result, is_brief=True)),
+        aligned(grids.leaderboard(result, is_brief=True)),
         "\n".join(map(_wrapped, _details(result))),
         _findings(others),
     ]
@@ -65,7 +65,7 @@ def _wrapped(text: str) -> str:
     )
 
 
-def _table(grid: grids.Grid) -> str:
+def aligned(grid: grids.Grid) -> str:
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     rows = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
     return "\n".join(f"  {printable(row)}" for row in rows)

@@ -10,6 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from foldwise.errors import InputError
+from foldwise.server.dashboard import running_dashboard
 from foldwise.server.embedded import embedded_server, stop_servers
 from foldwise.workspace import workspace
 
@@ -18,15 +19,21 @@ RECORDING_PATIENCE = 30
 
 def start_early() -> None:
     """Let the server import while this process does. `connected` stops it if it is not needed."""
-    if "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL"):
+    if "prefect" not in sys.modules and not (
+        os.environ.get("PREFECT_API_URL") or running_dashboard(workspace())
+    ):
         embedded_server(workspace())
+
+
+def users_own_url() -> str | None:
+    from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url
 
 
 def confirm_start() -> None:
     """Only Prefect can tell whether a profile names a server, and it is slow to import."""
-    from prefect.settings import get_current_settings
-
-    if not get_current_settings().api.url:
+    if not (users_own_url() or running_dashboard(workspace())):
         embedded_server(workspace()).go()
 
 
@@ -43,14 +50,15 @@ def connected() -> Iterator[None]:
         settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False,
         settings.PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS: False,
     }
-    if url := settings.get_current_settings().api.url:
+    if url := users_own_url():
         stop_servers()
         _check_reachable(url)
     else:
-        server = embedded_server(workspace())
+        dashboard = running_dashboard(workspace())
+        server = dashboard or embedded_server(workspace())
         updates[settings.PREFECT_API_URL] = server.url
         updates[settings.PREFECT_API_AUTH_STRING] = server.auth
-        updates[settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED] = False
+        updates[settings.PREFECT_CLIENT_CSRF_SUPPORT_ENABLED] = dashboard is not None
         updates[settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED] = False
         # A proxy must not be asked for this machine's own address.
         exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
@@ -70,6 +78,14 @@ def wait_until_recorded(flow_run: UUID, tasks: int) -> None:
         _poll(lambda: client.request("POST", "/task_runs/count", json=query).json() >= tasks)
 
 
+def wait_for_event(identifier: UUID) -> None:
+    from prefect.client.orchestration import get_client
+
+    query = {"filter": {"id": {"id": [str(identifier)]}}}
+    with get_client(sync_client=True) as client:
+        _poll(lambda: bool(client.request("POST", "/events/filter", json=query).json()["events"]))
+
+
 def disconnect() -> None:
     """Send what is still queued, and stop our server."""
     if "prefect.events.worker" in sys.modules:
@@ -86,7 +102,7 @@ def _poll(is_done: Callable[[], bool]) -> None:
     deadline = time.monotonic() + RECORDING_PATIENCE
     while not is_done():
         if time.monotonic() > deadline:
-            logging.getLogger("foldwise").warning("The Prefect server has not recorded every task.")
+            logging.getLogger("foldwise").warning("The Prefect server has not recorded everything.")
             return
         time.sleep(0.05)
 

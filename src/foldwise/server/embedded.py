@@ -6,6 +6,7 @@ import os
 import secrets
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from foldwise.workspace import Workspace
@@ -28,24 +29,26 @@ SERVER_SETTINGS = {
 }
 
 
-class EmbeddedServer:
+class ServerProcess:
     """It imports at once, but leaves the workspace's database alone until it is told to `go`."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        home = workspace.prefect
-        self.auth = f"foldwise:{secrets.token_urlsafe(24)}"
+    def __init__(
+        self, workspace: Workspace, auth: str, settings: Mapping[str, str], address: Sequence[str]
+    ) -> None:
+        """Given a host and port as its `address`, it also serves the UI and runs schedules."""
+        home, self.auth = workspace.prefect, auth
         self.log = home / "server.log"
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("PREFECT_")}
         own = {"PREFECT_HOME": str(home), "PREFECT_SERVER_API_AUTH_STRING": self.auth}
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "foldwise.server.process"],
+                [sys.executable, "-m", "foldwise.server.process", *address],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 bufsize=0,
                 cwd=home,
-                env=inherited | SERVER_SETTINGS | own,
+                env=inherited | SERVER_SETTINGS | dict(settings) | own,
                 # Ctrl-C is for the run, which needs the server to record how it ended.
                 start_new_session=True,
             )
@@ -73,14 +76,18 @@ class EmbeddedServer:
             self.process.kill()
 
 
-_servers: dict[Workspace, EmbeddedServer] = {}
+_servers: dict[Workspace, ServerProcess] = {}
 
 
-def embedded_server(workspace: Workspace) -> EmbeddedServer:
+def embedded_server(workspace: Workspace) -> ServerProcess:
     """One for the life of this process, so that a second run does not wait for it."""
     if workspace not in _servers or not _servers[workspace].is_running:
-        _servers[workspace] = EmbeddedServer(workspace)
+        _servers[workspace] = ServerProcess(workspace, new_password(), {}, [])
     return _servers[workspace]
+
+
+def new_password() -> str:
+    return f"foldwise:{secrets.token_urlsafe(24)}"
 
 
 def stop_servers() -> None:

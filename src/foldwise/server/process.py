@@ -15,14 +15,15 @@ FLUSH_SECONDS = 0.25
 def main() -> None:
     go = threading.Event()
     threading.Thread(target=_follow_parent, args=(go,), daemon=True).start()
-    listener = socket.create_server(("127.0.0.1", 0))
+    host, port = sys.argv[1:] or ("127.0.0.1", "0")
+    listener = socket.create_server((host, int(port)))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     gc.disable()  # Collecting during these imports finds nothing, and takes a third of their time.
     import uvicorn
     from prefect.server.api.server import create_app
 
     _record_promptly()
-    app = create_app(ephemeral=True)
+    app = create_app(ephemeral=not sys.argv[1:])
     go.wait()
     _prepare_database(Path(os.environ["PREFECT_HOME"]))
     gc.freeze()
@@ -38,7 +39,7 @@ def _record_promptly() -> None:
     """
     from prefect.server.services import task_run_recorder
 
-    consumer = task_run_recorder.consumer
+    consumer: Any = task_run_recorder.consumer
 
     def prompt_consumer(**options: Any) -> Any:
         return consumer(**options | {"flush_every": FLUSH_SECONDS})

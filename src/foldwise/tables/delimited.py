@@ -112,6 +112,7 @@ def _sniffed(path: Path, reading: Reading) -> tuple[TextFile, str]:
     given = SEPARATOR_NAMES.get(reading.sep or "", reading.sep)
     if given and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
         raise InputError(f"--sep takes one plain character or 'tab', not {given!r}.")
+    lines = [line.replace("\0", "") for line in lines]
     sample = "".join(lines)
     usual = [sep for sep in SEPARATORS if sample.count(sep) > len(lines) / 2]
     kept = max(4, SNIFFED_CHARACTERS * len(lines) // max(len(sample), 1))
@@ -121,7 +122,8 @@ def _sniffed(path: Path, reading: Reading) -> tuple[TextFile, str]:
         [line for line in lines if len(line) > longest / 4] if len(lines) > kept else lines
     )
     excerpt = "".join(line[:SNIFFED_CHARACTERS].rstrip("\n") + "\n" for line in table_lines[:kept])
-    choices = [given] if given else usual or [",", " "]
+    is_spaced = sum(" " in line.strip() for line in table_lines) > 0.8 * len(table_lines)
+    choices = [given] if given else usual or [",", " "][: 1 + is_spaced]
     dialect = Detector().detect(excerpt, delimiters=choices) if excerpt.strip() else None
     sep = given or (dialect and dialect.delimiter) or choices[0]
     quote = "'" if dialect and dialect.quotechar == "'" else '"'

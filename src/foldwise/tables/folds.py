@@ -22,7 +22,7 @@ REMOVED = -2
 
 
 class FoldPlan(BaseModel, frozen=True):
-    kind: Literal["shuffled", "time", "given"]
+    kind: Literal["shuffled", "time", "given", "contest"]
     count: int
     gap: float = 0
     findings: list[Finding] = []
@@ -38,11 +38,19 @@ class Folds:
     def validation(self, index: int | None) -> Ints:
         return np.empty(0, np.int64) if index is None else np.flatnonzero(self.fold == index)
 
+    def scored_rows(self) -> Ints:
+        """Fold after fold."""
+        return np.concatenate([self.validation(k) for k in [None, *range(self.plan.count)]])
+
     def training(self, index: int | None, outcomes: Outcomes) -> Ints:
         """Fold None is the refit on all rows. No unit is ever on both sides."""
         if index is None:
             return np.arange(len(self.fold))
         scored = self.fold == index
+        if self.plan.kind == "contest":
+            # The champion knows every older row, groups and all, so its challenger may too.
+            is_later = outcomes.time is not None and outcomes.time > outcomes.time[scored].min()
+            return np.flatnonzero(~(scored | is_later))
         is_scored_unit = np.zeros(int(outcomes.unit.max()) + 1, bool)
         is_scored_unit[outcomes.unit[scored]] = True
         allowed = ~is_scored_unit[outcomes.unit] & (self.fold != REMOVED)
@@ -91,12 +99,12 @@ def _assign(outcomes: Outcomes, count: int, gap: float, seed: int) -> Folds:
     elif outcomes.time is not None:
         fold, kind = periods(outcomes.time, count + 1) - 1, "time"
     else:
-        fold, kind = _dealt(outcomes, count, seed), "shuffled"
+        fold, kind = dealt(outcomes, count, seed), "shuffled"
     plan = FoldPlan.model_validate({"kind": kind, "count": int(fold.max()) + 1, "gap": gap})
     return Folds(plan, fold.astype(np.int8))
 
 
-def _dealt(outcomes: Outcomes, count: int, seed: int) -> Ints:
+def dealt(outcomes: Outcomes, count: int, seed: int) -> Ints:
     """Deals shuffled units like cards, back and forth, those with most of the rare class first."""
     is_rare = (outcomes.y == (outcomes.y.mean() <= 0.5)) & (outcomes.weight > 0)
     sizes, rare = np.bincount(outcomes.unit), np.bincount(outcomes.unit, is_rare)

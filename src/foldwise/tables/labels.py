@@ -11,6 +11,7 @@ from foldwise.arrays import Ints
 from foldwise.errors import InputError, listed
 from foldwise.findings import Finding, finding
 from foldwise.tables.levels import distinct_texts, level_of
+from foldwise.tables.names import loose_name
 from foldwise.tables.numbers import MISSING_MARKS
 
 NO_LABEL = -1
@@ -31,6 +32,10 @@ class Labels(BaseModel, frozen=True):
     @property
     def negative(self) -> str:
         return self.negatives[0] if len(self.negatives) == 1 else f"not {self.positive}"
+
+    def has_same_positives(self, other: "Labels") -> bool:
+        is_same_target = loose_name(self.target) == loose_name(other.target)
+        return is_same_target and set(map(_key, self.positives)) == set(map(_key, other.positives))
 
     def encode(self, values: pa.ChunkedArray) -> Ints:
         """1, 0, or NO_LABEL where the cell is empty."""

@@ -22,6 +22,7 @@ from foldwise.tables.levels import distinct_texts, level_of
 from foldwise.tables.names import match_column
 from foldwise.tables.numbers import NumberReader, Parsed
 from foldwise.tables.sources import RawTable
+from foldwise.tables.units import row_hashes
 
 Kind = Literal[
     "number", "number and category", "coded category", "category", "date",
@@ -59,6 +60,11 @@ class Typed:
             {name: values[rows] for name, values in self.numbers.items()},
             {name: codes[rows] for name, codes in self.codes.items()},
         )
+
+    def hashes(self) -> Ints:
+        """Of each row's features. Saved models and the registry store these: never change them."""
+        columns = self.codes | self.numbers
+        return row_hashes((columns[name] for name in sorted(columns)), self.rows)
 
     def only(self, features: Iterable[str]) -> Typed:
         kept = set(features)
@@ -162,12 +168,13 @@ class Schema:
         return {name: match for name, match in found.items() if match}
 
     def _unseen_levels(self, typed: Typed) -> list[Finding]:
-        counts = {name: int((codes == UNSEEN).sum()) for name, codes in typed.codes.items()}
+        categories = self.names("category", "coded category")
+        counts = {name: int((typed.codes[name] == UNSEEN).sum()) for name in categories}
         return [
             finding(
                 "unseen-levels",
-                f"{count:,} rows have a value of {name!r} that training never saw. As a category "
-                "it counts as average; retrain if such rows are common.",
+                f"{count:,} rows have a value of {name!r} that training never saw. It "
+                "counts as average; retrain if such rows are common.",
                 [name],
                 count,
             )

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldwise.errors import InputError, listed
+from foldwise.errors import ChangedWhileRead, InputError, listed
 from foldwise.files import file_digest, text_digest
 from foldwise.findings import Finding, finding
 from foldwise.settings import Reading
@@ -37,7 +37,7 @@ class RawTable:
     name: str = "The DataFrame"
 
 
-def table_files(data: str | Path) -> list[Path]:
+def matching_files(data: str | Path) -> list[Path]:
     """The file itself, or the parts in a folder or glob, in the order of their names."""
     path = Path(data).expanduser()
     if path.is_file():
@@ -51,9 +51,13 @@ def table_files(data: str | Path) -> list[Path]:
         ]
     else:
         found = [Path(part) for part in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    if files := sorted(part for part in found if part.is_file()):
+    return sorted(part for part in found if part.is_file())
+
+
+def table_files(data: str | Path) -> list[Path]:
+    if files := matching_files(data):
         return files
-    if path.is_dir():
+    if Path(data).expanduser().is_dir():
         raise InputError(f"The folder {data} holds no CSV, Parquet or workbook files.")
     raise InputError(f"There is no file {data}.")
 
@@ -84,6 +88,19 @@ def read_table(data: str | Path, reading: Reading, expected: Collection[str] = (
     ]
     findings = [found for part in parts for found in part.findings]
     return RawTable(_stacked(tables, files), parts[0].sep, findings, Path(data).name)
+
+
+def read_unchanged(
+    data: Path, digest: str, reading: Reading, expected: Collection[str]
+) -> RawTable:
+    """The table, which must still have that digest once it is read."""
+    try:
+        return read_table(data, reading, expected)
+    finally:  # A file that is still being written may also look broken.
+        if content_digest(data) != digest:
+            raise ChangedWhileRead(
+                f"{data} changed while it was read. Run again once it is complete."
+            )
 
 
 def from_frame(frame: pd.DataFrame) -> RawTable:

@@ -1,0 +1,53 @@
+"""The flow that scores a job's new files with its champion."""
+
+from functools import partial
+from pathlib import Path
+
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+
+from foldwise.errors import InputError
+from foldwise.flows.run import FLOW_OPTIONS, running
+from foldwise.flows.unattended import announce, exclusively, patiently
+from foldwise.jobs.inbox import Scored, waiting_files
+from foldwise.report.markdown import markdown_table
+from foldwise.settings import Reading, Settings
+from foldwise.tasks.contesting import score_file
+
+DRIFT_CODES = {"score-drift", "column-drift", "missing-shift"}
+
+
+@flow(name="foldwise score", flow_run_name="score {settings.name}", **FLOW_OPTIONS)
+def scoring(settings: Settings) -> list[Scored]:
+    """Score each file that the job has not scored yet. One bad file does not hold up the rest."""
+    with exclusively(settings, "score") as job, running() as run:
+        if not (settings.inbox and settings.outbox):
+            raise InputError("Scoring needs the settings inbox and outbox.")
+        job.existing()
+        outbox, done, problems = Path(settings.outbox), [], []
+        for file, digest in patiently(partial(waiting_files, job, settings.inbox, outbox)).items():
+            run.submitted += 1
+            try:
+                done.append(
+                    patiently(
+                        partial(score_file, job.name, file, digest, outbox, settings.part(Reading))
+                    )
+                )
+            except InputError as error:
+                problems.append(f"{file.name}: {error}")
+        if done:
+            grid = [["File", "Rows", "Version", "Findings"]]
+            grid += [
+                [s.source.name, f"{s.rows:,}", str(s.version), " ".join(map(str, s.findings))]
+                for s in done
+            ]
+            create_markdown_artifact(
+                markdown_table(grid), key="foldwise-scored", description="Scored files"
+            )
+        if drifted := [
+            s.source.name for s in done if any(f.code in DRIFT_CODES for f in s.findings)
+        ]:
+            announce(job, "score.drift", files=drifted)
+        if problems:
+            raise InputError(f"Scored {len(done)} files, but not these. {' '.join(problems)}")
+        return done

@@ -1,0 +1,1 @@
+"""What a job needs to run unattended: the registry, the promotion rule and cache pruning."""

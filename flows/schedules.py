@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
+from zoneinfo import available_timezones
 
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -17,7 +18,7 @@ from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, suggestion
 from foldwise.flows.retraining import retraining
 from foldwise.flows.scoring import scoring
 from foldwise.settings import Settings
@@ -60,6 +61,11 @@ def serve(planned: Sequence[RunnerDeployment]) -> None:
 
 
 def _schedule(job: Settings, cron: str | None, seconds: float | None) -> Schedule:
+    if job.timezone not in (zones := available_timezones()):
+        hint = suggestion(job.timezone, sorted(zones))
+        raise InputError(
+            f"Job {job.name!r} has a bad schedule: no time zone {job.timezone!r}. {hint}"
+        )
     try:
         if cron:
             return Cron(cron, timezone=job.timezone)

@@ -52,7 +52,10 @@ class Site:
                 yield log
             finally:
                 process.terminate()
-                process.wait(60)
+                try:
+                    process.wait(40)
+                finally:
+                    process.kill()
 
     def deliver(self, frame):
         frame.to_csv(self.folder / "next.csv", index=False)

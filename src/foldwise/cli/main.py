@@ -5,18 +5,22 @@ import logging
 import os
 import signal
 import sys
+import threading
 import traceback
 from typing import NoReturn
 
 from foldwise.cli.parser import parse
 from foldwise.errors import InputError
 
+GRACE_SECONDS = 15
+
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for kind in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(kind, _interrupt)
     log = logging.getLogger("foldwise")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -50,6 +54,14 @@ def run(arguments: list[str]) -> int:
     except BaseException:  # noqa: BLE001 (Ctrl-C, or SIGTERM as Prefect raises it)
         return _fail("Stopped. A rerun will reuse the tasks that finished.", 1)
     return 0
+
+
+def _interrupt(*_: object) -> NoReturn:
+    # Python drops an exception that is raised in a finaliser, and native code may not return soon.
+    last_resort = threading.Timer(GRACE_SECONDS, os._exit, [1])
+    last_resort.daemon = True
+    last_resort.start()
+    raise KeyboardInterrupt
 
 
 def _fail(message: str, status: int) -> int:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from pydantic import BaseModel
@@ -19,6 +19,7 @@ from foldwise.evaluation.blend import fit_blend
 from foldwise.evaluation.metrics import Ranked
 from foldwise.evaluation.scoring import Scorer, default_metric, sign
 from foldwise.evaluation.threshold import choose_threshold
+from foldwise.machine import on_every_core
 from foldwise.models.fitting import Staged
 from foldwise.settings import Deciding, Metric
 from foldwise.tables.dataset import Outcomes, thinned
@@ -117,7 +118,8 @@ class Selection:
 
 
 def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
-    choices = [choose(out_of_fold, deciding, k) for k in range(out_of_fold.folds.plan.count)]
+    left_out = [None, *range(out_of_fold.folds.plan.count)]
+    shipped, *choices = on_every_core(partial(choose, out_of_fold, deciding), left_out)
     by_fold = []
     for index, choice in enumerate(choices):
         fits = {name: out_of_fold.fits[name][index] for name in choice.stages}
@@ -126,7 +128,7 @@ def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
     won = [scores[choice.winner] for scores, choice in zip(by_fold, choices, strict=True)]
     common = [name for name in by_fold[0] if all(name in scores for scores in by_fold)]
     return Selection(
-        choose(out_of_fold, deciding),
+        shipped,
         {name: np.concatenate([scores[name] for scores in by_fold]) for name in common},
         np.concatenate(won),
         np.concatenate([p >= choice.threshold for p, choice in zip(won, choices, strict=True)]),

@@ -17,6 +17,7 @@ from foldwise.evaluation.scoring import Interval
 from foldwise.evaluation.selection import Choice, OutOfFold, Selection, select
 from foldwise.evaluation.threshold import describe_rule
 from foldwise.findings import Finding, finding
+from foldwise.machine import on_every_core
 from foldwise.settings import Deciding, Metric
 from foldwise.tables.dataset import Dataset
 from foldwise.tables.writing import beside_ids
@@ -55,7 +56,7 @@ def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding)
     selection = select(out_of_fold, deciding)
     choice, probability, flagged = selection.choice, selection.probability, selection.flagged
     candidates = selection.candidates | {BASELINE: _baseline(out_of_fold)}
-    scores = {name: scorer.score(values) for name, values in candidates.items()}
+    scores = dict(zip(candidates, on_every_core(scorer.score, candidates.values()), strict=True))
     paid = scorer.score(probability, flagged)
     findings = performance.against_baseline(scorer, paid[metric], scores[BASELINE][metric])
     if not choice.threshold_is_met:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,7 @@ from foldwise.arrays import Floats
 from foldwise.features.design import Design, Encoded
 from foldwise.features.encoder import Encoder
 from foldwise.findings import Finding
-from foldwise.machine import cores
+from foldwise.machine import cores, on_every_core
 from foldwise.models.drift import Profile
 from foldwise.models.learner import Learner, learner_class
 from foldwise.models.manifest import Manifest, Part, read_manifest, write_manifest
@@ -119,8 +118,7 @@ class Model:
         most = max(BATCH_CELLS // len(self.schema.inputs), 500)
         count = cores() * -(-typed.rows // (most * cores()))
         batches = np.array_split(np.arange(typed.rows), min(count, typed.rows))
-        with ThreadPoolExecutor(cores()) as pool:
-            return np.concatenate(list(pool.map(lambda rows: compute(typed.take(rows)), batches)))
+        return np.concatenate(on_every_core(lambda rows: compute(typed.take(rows)), batches))
 
     def _designs(self, typed: Typed) -> Iterator[tuple[Part, Learner, Design]]:
         encoded = {name: Encoded(encoder, typed) for name, encoder in self.encoders.items()}

@@ -1,6 +1,5 @@
 """From raw cells to a dataset: labels, column types, units, and the screens."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow as pa
 from foldwise.arrays import Floats, Ints
 from foldwise.errors import InputError, listed
 from foldwise.findings import Finding, finding
-from foldwise.machine import cores
+from foldwise.machine import on_every_core
 from foldwise.settings import FILE_ORDER, Reading, Roles
 from foldwise.tables import screens
 from foldwise.tables.dataset import Dataset, Description, Outcomes
@@ -180,8 +179,7 @@ def _infer_columns(reader: NumberReader, reading: Reading, roles: Roles) -> list
         return infer_column(name, reader, reading, roles)
 
     names = [name for name in reader.table.column_names if name != roles.target]
-    with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(infer, sorted(names, key=lambda name: (name.casefold(), name))))
+    return on_every_core(infer, sorted(names, key=lambda name: (name.casefold(), name)))
 
 
 def _as(inferred: Inferred, kind: Kind) -> Inferred:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import gc
 import importlib
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from foldwise.flows.clock import called_at
 from foldwise.server.connection import confirm_start, connected, start_early
 from foldwise.settings import EvaluateSettings, Settings, read_config, validated
 from foldwise.workspace import workspace
@@ -75,6 +77,7 @@ def _call(
     name: str, kind: type[Settings | EvaluateSettings], data: Data, given: dict[str, Any]
 ) -> Any:
     """Run the flow `name` of the module `name`."""
+    started = time.time()
     config = given.pop("config", None)
     values = read_config(config) if config else {}
     if kind is EvaluateSettings:  # The file that trained the model will do for its evaluation.
@@ -96,7 +99,11 @@ def _call(
             confirm_start()
             flow = getattr(importlib.import_module(f"foldwise.flows.{name}"), name)
         with connected():
-            return flow(settings)
+            token = called_at.set(started)
+            try:
+                return flow(settings)
+            finally:
+                called_at.reset(token)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
+from foldwise.flows.clock import called_at
 from foldwise.jobs.pruning import cap_bytes, prune, using
 from foldwise.machine import cores, free_memory
 from foldwise.results import TaskCounts
@@ -44,7 +45,8 @@ class Run:
         self.counts = TaskCounts()
         self.submitted = 0
         self.slots = cores()
-        self.deadline = time_limit and time.time() + time_limit * FITTING_SHARE_OF_TIME
+        started = called_at.get() or time.time()
+        self.deadline = time_limit and started + time_limit * FITTING_SHARE_OF_TIME
 
     def size_for(self, cells: int) -> None:
         self.slots = max(1, min(cores(), free_memory() // max(FIT_BYTES * cells, 1)))

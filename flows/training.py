@@ -55,14 +55,16 @@ def train_candidate(run: Run, settings: Settings, source: Source) -> Candidate:
     lineup = weigh_outliers(run, table, members + searched, settings)
 
     jobs = [lineup.job(fold, member) for member in lineup.members for fold in table.folds]
-    done = steps.encode_and_train(run, jobs, settings)
+    is_refit = ships_a_refit(settings, table.dataset.outcomes)
+    with run.share_of_time(0.6 if is_refit else 1):
+        done = steps.encode_and_train(run, jobs, settings)
     fits, barred = steps.fits_by_member(done), steered_by | lineup.barred
     evaluated = run.one(tasks.evaluate, table.whole, fits, barred, settings.part(Deciding))
     evaluation = Evaluation.load(evaluated.path)
 
     choice, weights = evaluation.choice, evaluation.choice.mix.weights
     shipped = [one for one in done if one.job.member.name in weights]
-    if ships_a_refit(settings, table.dataset.outcomes):
+    if is_refit:
         shipped = steps.encode_and_train(run, lineup.refits([table.whole], choice), settings)
 
     outliers = describe_outliers(

@@ -74,6 +74,8 @@ def open_out_of_fold(fold: FoldRef, fits: Mapping[str, Sequence[Artifact]]) -> O
 
 @cached_task("train", "train {job.member.name} · {job.fold}")
 def train(job: Job, encoder: Artifact, noise: float, allowance: Allowance) -> Artifact:
+    if job.last_stage:  # A refit must reach the stage that was scored, however late it is.
+        allowance = allowance.model_copy(update={"until": None})
     fit = job.fold.open().fit(
         job.member,
         Encoder.load(encoder.path),

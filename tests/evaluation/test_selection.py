@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -40,6 +42,19 @@ def test_the_estimate_pays_for_choosing_stages_and_weights():
         )
     assert np.mean(paid) == pytest.approx(0.5, abs=0.02)
     assert np.mean(unpaid) > 0.58
+
+
+def test_a_fold_is_not_scored_with_a_member_that_it_chose():
+    out_of_fold = noise_fits(0, members=2)
+    y = out_of_fold.outcomes.y
+    curve = Curve(stages=[1], losses=[0.0], was_cut_short=False)
+    oracle = [Staged(curve, {1: 4.0 * y[out_of_fold.fold == k] - 2}) for k in range(5)]
+    fits = {**out_of_fold.fits, "searched": oracle}
+    probability = select(
+        replace(out_of_fold, fits=fits, barred={"searched": [0]}), Deciding()
+    ).probability
+    assert roc_auc_score(y[:100], probability[:100]) < 0.65
+    assert roc_auc_score(y[100:], probability[100:]) == 1
 
 
 def test_a_fold_has_no_say_in_its_own_outlier_treatment():

@@ -134,6 +134,16 @@ def test_a_fit_cut_short_is_never_served_as_a_whole_one():
     assert "train lightgbm · fold 1" in ran()
 
 
+def test_a_search_repeats_and_resumes():
+    frame, settings = customers(seed=14), {"preset": "best", "folds": 2}
+    first = quick_train(frame, **settings, trials=2)
+    assert quick_train(frame, **settings, trials=2).tasks.ran == 0
+    further = quick_train(frame, **settings, trials=3)
+    assert further.tasks.cached >= first.tasks.ran - 10
+    assert 2 <= further.tasks.ran <= 14
+    assert "lightgbm-search-1" not in [entry.name for entry in further.leaderboard]
+
+
 def test_train_reuses_the_fits_of_the_encoding_study():
     frame = customers(seed=13)
     quick_train(frame, recipe=encodings(frame, "churn", folds=3).winner)

@@ -11,8 +11,10 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from foldwise import InputError, load_model
 from foldwise.flows import train
+from foldwise.models.fitting import Staged
 from foldwise.server.connection import connected
 from foldwise.synthetic import payments
+from foldwise.workspace import workspace
 
 
 def test_the_outputs_agree_with_each_other(trained):
@@ -149,7 +151,19 @@ def test_odd_names_work_with_every_model():
         columns={"income": "distance, km", "visits": "a<x [id]", "plan": "a b"}
     )
     frame = frame.assign(a_b=np.arange(400) % 3, **{"요금제 🙂": np.arange(400) % 7})
-    assert set(train(frame, "churn", folds=2).importance) == set(frame) - {"churn"}
+    frame = frame.rename(columns={"churn": (target := "a/b <50% & {x}")})
+    assert set(train(frame, target, folds=2).importance) == set(frame) - {target}
+
+
+def test_under_time_a_refit_is_not_cut_short_of_the_stage_that_was_scored():
+    frame, settings = customers(3_000, seed=4), {"time": "file-order", "model": "lightgbm"}
+    whole = quick_train(frame, **settings, min_recall=0.5)
+    for path in workspace().cache.rglob("lightgbm.txt"):
+        if path.with_name("curve.json").exists() and not Staged.load(path.parent).margins:
+            path.unlink()
+    late = quick_train(frame, **settings, min_recall=0.5, time_limit=0.001)
+    scores = (load_model(result.model).predict_proba(frame) for result in (whole, late))
+    np.testing.assert_array_equal(*scores)
 
 
 def test_a_tiny_table_trains():

@@ -107,6 +107,12 @@ def test_without_a_header_columns_are_numbered_and_the_first_row_kept(tmp_path):
     assert found(dataset, "no-header")
 
 
+def test_a_target_whose_name_is_also_its_value_still_finds_the_header(tmp_path):
+    frame = FRAME[["plan"]].assign(spam=["spam", "ham", "ham", "ham"] * 100)
+    for index in (False, True):
+        assert load(saved(tmp_path, frame.to_csv(index=index)), target="spam").typed.rows == 400
+
+
 def test_a_misspelt_target_gets_the_nearest_name_not_a_missing_header(tmp_path):
     with pytest.raises(InputError, match="Did you mean 'churn'"):
         load(saved(tmp_path, CLEAN), target="chrun")

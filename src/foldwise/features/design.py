@@ -88,18 +88,19 @@ class Encoded:
         spec = self.encoder.spec
         return recipe.numeric or [n for n in spec.scales if recipe.tuned or n not in spec.coded]
 
-    def _uses(self, term: Term, recipe: Recipe) -> bool:
+    def _uses(self, term: Term, recipe: Recipe, numeric: set[str]) -> bool:
         columns = term.spec.columns
         if recipe.tuned and recipe.crosses != "pairs" and not recipe.numeric:
             return bool(term.spec.signals) and (len(columns) == 1 or recipe.crosses == "selected")
         if recipe.crosses == "selected" and len(columns) > 1:
             return bool(term.spec.signals)
         most = 2 if recipe.crosses == "pairs" else 1
-        return len(columns) <= most and not set(columns) & set(self._numeric(recipe))
+        return len(columns) <= most and numeric.isdisjoint(columns)
 
     def _categories(self, recipe: Recipe) -> Iterator[Block]:
+        numeric = set(self._numeric(recipe))
         for term in self.encoder.terms:
-            if not self._uses(term, recipe):
+            if not self._uses(term, recipe, numeric):
                 continue
             sources = term.spec.columns
             if sources not in self._positions:

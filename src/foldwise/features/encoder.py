@@ -242,16 +242,17 @@ def _select(
         residuals.absorb(residuals.effect(scales[name].bins(values)))
     for name in sorted(plain, key=lambda name: -strength[name]):
         residuals.absorb(residuals.effect(codes[name]))
-    coded = {name: residuals.effect(codes[name]) for name in categories if name not in plain}
+    coded = {name: residuals.effect(codes[name]) for name in categories if name in scales}
     coded = {name: e for name, e in coded.items() if residuals.z(e) > LEAST_Z_AS_CATEGORY}
     for name in sorted(coded, key=lambda name: -strength[name]):
         residuals.absorb(residuals.effect(codes[name]))
-    chosen = _singles(name for name in categories if name in plain or name in coded)
+    chosen = _singles(name for name in categories if name not in scales or name in coded)
     if not plan.encoding.max_crosses:
         return chosen
-    few_valued = [name for name in categories if plan.sizes[name] <= 2 * BINS]
     parents = {
-        name: typed.codes[name] for name in categories if name in (*plain, *coded, *few_valued)
+        name: typed.codes[name]
+        for name in categories
+        if (name,) in chosen or plan.sizes[name] <= 2 * BINS
     }
     most = plan.encoding.max_crosses
     for cross, signal in select_crosses(parents, plan.sizes, residuals, strength, most):

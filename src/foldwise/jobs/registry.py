@@ -87,7 +87,7 @@ class Registered:
         if not state.versions:
             known = [job.name for job in registered_jobs()]
             hint = suggestion(self.name, known) if known else "`foldwise retrain` adds one."
-            raise InputError(f"The registry has no model {self.name!r}. {hint}")
+            raise InputError(f"There is no model folder or registered model {self.name!r}. {hint}")
         if (version := state.champion if version is None else version) is None:
             raise InputError(
                 f"{self.name!r} has no champion. See `foldwise models show {self.name}`."

@@ -42,7 +42,7 @@ class Search:
             "num_leaves": trial.suggest_int("num_leaves", 4, 96, log=True),
             "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 3, 100, log=True),
             "feature_fraction": trial.suggest_float("feature_fraction", 0.15, 0.7),
-            "lambda_l2": trial.suggest_float("lambda_l2", 0.3, 50, log=True),
+            "reg_lambda": trial.suggest_float("reg_lambda", 0.3, 50, log=True),
             "bagging_fraction": trial.suggest_float("bagging_fraction", 0.6, 1, step=0.2),
             "bagging_freq": 1,
             "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),

@@ -1,6 +1,7 @@
 """Cells as moments in UTC, and the calendar features that stand in for them."""
 
 import re
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ OTHER_DATES = re.compile(
 ZONE_HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
 ZONE_HOURS |= {"PDT": -7, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "JST": 9, "KST": 9}
 ZONE = re.compile(rf" ({'|'.join(ZONE_HOURS)})$")
+_warnings_lock = threading.Lock()  # Columns are read side by side, and the filters are global.
 
 
 def holds_dates(values: pa.ChunkedArray) -> bool:
@@ -119,7 +121,7 @@ def _parse(texts: Sequence[str]) -> Floats:
     """Tries the quick formats first: parsing cell by cell is a hundred times slower."""
     cells = np.array(texts, dtype=object)
     seconds = np.full(len(cells), np.nan)
-    with warnings.catch_warnings():
+    with _warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         for attempt in ("ISO8601", None, "mixed"):
             left = np.isnan(seconds) & (cells != "")

@@ -37,7 +37,7 @@ def find_header(rows: Sequence[Row], expected: Collection[str], file: str) -> He
     start = next((index for index in filled if not _is_title(rows[index], width)), filled[0])
     candidates = [index for index in filled if index >= start]
     body = [rows[index] for index in candidates[1:] if len(rows[index]) == width]
-    named = _row_naming(expected, rows, filled)
+    named = _row_naming(expected, rows, candidates)
     if named is None and not _looks_like_names(rows[start], body):
         names = [numbered_name(position) for position in range(len(rows[start]))]
         message = f"There is no header, so the columns are named {names[0]} to {names[-1]}."
@@ -58,13 +58,12 @@ def _is_title(row: Row, width: int) -> bool:
     return cells <= width / 2 and (len(row) != width or (cells == 1 and width > 2))
 
 
-def _row_naming(expected: Collection[str], rows: Sequence[Row], filled: list[int]) -> int | None:
-    """The first row with most of the expected names. A name that recurs below it is a value."""
+def _row_naming(expected: Collection[str], rows: Sequence[Row], among: list[int]) -> int | None:
+    """The first row with most of the expected names. Later ones may hold them as values."""
     wanted = {loose_name(name) for name in expected if not name.isdigit()}
-    hits = {index: wanted.intersection(map(loose_name, rows[index])) for index in filled[:20]}
-    best = max(hits, key=lambda index: (len(hits[index]), sum(map(bool, rows[index]))))
-    recurs = sum(bool(hits[best] & found) for found in hits.values()) > 2
-    return best if hits[best] and not recurs else None
+    hits = {index: len(wanted.intersection(map(loose_name, rows[index]))) for index in among[:20]}
+    best = max(hits, key=hits.__getitem__)
+    return best if hits[best] else None
 
 
 def _is_value(cell: str) -> bool:

@@ -92,7 +92,7 @@ class Schema:
         """The user's column behind each feature."""
         return {feature: column.name for column in self.columns for feature in column.features}
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         return [column.name for column in self.columns if column.features]
 

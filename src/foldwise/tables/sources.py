@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -20,9 +21,6 @@ from foldwise.settings import Reading
 from foldwise.tables.header import unique_names
 from foldwise.tables.levels import as_text, cell_text
 from foldwise.tables.limits import check_memory, check_width
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 PARQUET = {".parquet", ".pq", ".parq"}
 WORKBOOK = {".xlsx", ".xlsm", ".xls", ".ods"}
@@ -105,6 +103,8 @@ def read_unchanged(
 
 def from_frame(frame: pd.DataFrame) -> RawTable:
     """The frame's columns in row order. Its index plays no part."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
     check_width(frame.shape[1], "The DataFrame")
     names = unique_names([str(name) for name in frame.columns], "The DataFrame")
     return RawTable(pa.table([_to_arrow(column) for _, column in frame.items()], names=names))
@@ -124,24 +124,27 @@ def _to_arrow(column: pd.Series) -> pa.Array:
 def _bytes_in_memory(file: Path) -> int:
     size = file.stat().st_size
     if file.suffix.lower() in PARQUET:
-        shape = _open_parquet(file).metadata
-        return int(shape.num_rows * shape.num_columns * 8)
+        with _opened_parquet(file) as parquet:
+            return int(parquet.metadata.num_rows * parquet.metadata.num_columns * 8)
     is_compressed = file.suffix.lower() in WORKBOOK | {".gz"}
     return size * 4 if is_compressed else size
 
 
-def _open_parquet(file: Path) -> pq.ParquetFile:
+@contextmanager
+def _opened_parquet(file: Path) -> Iterator[pq.ParquetFile]:
     try:
-        parquet = pq.ParquetFile(file)
+        with pq.ParquetFile(file) as parquet:
+            check_width(parquet.metadata.num_columns, file.name)
+            yield parquet
     except (pa.ArrowInvalid, OSError) as error:
-        raise InputError(f"{file.name} is cut off or is not Parquet: {error}") from None
-    check_width(parquet.metadata.num_columns, file.name)
-    return parquet
+        if getattr(error, "errno", None):  # The disk's fault, not the file's.
+            raise
+        raise InputError(f"{file.name} is cut off, damaged or not Parquet: {error}") from None
 
 
 def _read_file(file: Path, reading: Reading, expected: Collection[str]) -> RawTable:
     if file.suffix.lower() in PARQUET:
-        with _open_parquet(file) as parquet:
+        with _opened_parquet(file) as parquet:
             table = parquet.read()
         table = table.rename_columns(unique_names(table.column_names, file.name))
         unnamed_index = [name for name in table.column_names if name.startswith("__index_level_")]

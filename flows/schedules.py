@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -22,6 +23,7 @@ from foldwise.errors import InputError, suggestion
 from foldwise.flows.retraining import retraining
 from foldwise.flows.scoring import scoring
 from foldwise.settings import Settings
+from foldwise.workspace import workspace
 
 log = logging.getLogger("foldwise")
 # Queued runs would only repeat the one that is under way.
@@ -47,7 +49,10 @@ def deployments(jobs: Sequence[Settings]) -> list[RunnerDeployment]:
 
 def serve(planned: Sequence[RunnerDeployment]) -> None:
     """Until stopped. The schedules stay active, so that a slot missed meanwhile is made up."""
+    # The runner's scratch folder has one name for all users, and only the first could write to it.
+    shared, tempfile.tempdir = tempfile.tempdir, str(workspace().cache)
     runner = Runner(name="foldwise", pause_on_shutdown=False, query_seconds=POLL_SECONDS)
+    tempfile.tempdir = shared
     with get_client(sync_client=True) as client:
         for deployment in planned:
             missed = _clear_backlog(client, deployment)

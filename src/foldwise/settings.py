@@ -250,6 +250,7 @@ class Settings(
 
 
 class Scoring(Part):
+    positive: Names = Field([], description="Positive label, if not spelled as in training.")
     target: str | None = Field(None, description="The labels' column. Default: as in training.")
     weight: str | None = Field(None, description="Column of row weights. Default: as in training.")
     group: str | None = Field(None, description="Column of groups. Default: as in training.")

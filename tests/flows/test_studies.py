@@ -90,3 +90,5 @@ def test_evaluate_calls_out_rows_that_the_model_learnt_from(trained):
 def test_evaluate_refuses_labels_that_the_model_does_not_know(trained):
     with pytest.raises(InputError, match="holds 'nope', but the model's labels are 'yes', 'no'"):
         evaluate(trained[0].model, payments(500).replace("no", "nope"))
+    respelled = evaluate(trained[0].model, payments(500).replace("no", "nope"), positive="yes")
+    assert respelled.estimate == evaluate(trained[0].model, payments(500)).estimate

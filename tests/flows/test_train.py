@@ -166,6 +166,14 @@ def test_under_time_a_refit_is_not_cut_short_of_the_stage_that_was_scored():
     np.testing.assert_array_equal(*scores)
 
 
+def test_leaks_that_stand_in_for_each_other_are_named_together():
+    frame, rng = customers(3_000), np.random.default_rng(0)
+    for name in ("reason", "refund", "survey"):
+        frame[name] = (frame.churn == "yes") & (rng.random(3_000) < 0.95)
+    (leak,) = found(quick_train(frame), "suspected-leak")
+    assert set(leak.columns) == {"reason", "refund", "survey"}
+
+
 def test_a_tiny_table_trains():
     result = train(customers(12), "churn")
     assert found(result, "few-positives")

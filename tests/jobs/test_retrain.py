@@ -117,6 +117,28 @@ def test_flipped_labels_are_refused_but_a_few_late_ones_are_not(job, columns):
     assert (late.decision, late.evidence.changed_labels) == ("promoted", 20)
 
 
+def test_a_broken_export_is_suspect(job):
+    job.deliver(TABLE[:2_000])
+    old, new = TABLE[:2_000], TABLE[2_000:]
+    for broken, reason in [
+        (new.assign(income=np.nan), "lost most values of 'income'"),
+        (
+            new.assign(churn=new.churn.where(new.index % 20 == 0, "no")),
+            "where the champion expects",
+        ),
+        (new.assign(churn=new.churn.sample(frac=1, random_state=1).to_numpy()), "chance"),
+    ]:
+        result = job.deliver(pd.concat([old, broken]))
+        assert (result.decision, reason in result.reason) == ("kept", True)
+
+
+def test_new_rows_may_come_first_and_repeat_an_entitys_id(job):
+    job.deliver(TABLE[:2_000])
+    next_month = TABLE[2_000:4_000].assign(customer_id=TABLE.customer_id[:2_000].to_numpy())
+    evidence = job.deliver(pd.concat([next_month, TABLE[:2_000]])).evidence
+    assert (evidence.new_rows, evidence.changed_labels) == (2_000, 0)
+
+
 def test_a_row_number_counted_afresh_is_not_taken_for_an_id(job):
     rows = TABLE.drop(columns="customer_id")
     job.deliver(rows[:2_000].assign(line=range(2_000)))
@@ -127,7 +149,8 @@ def test_a_row_number_counted_afresh_is_not_taken_for_an_id(job):
 def test_a_table_with_few_distinct_rows_still_has_new_ones(job):
     rows = TABLE[["plan", "visits", "churn"]]
     job.deliver(rows[:2_000])
-    assert job.deliver(rows[:2_500]).evidence.new_rows == 500
+    evidence = job.deliver(rows[:2_500][::-1]).evidence
+    assert (evidence.new_rows, evidence.changed_labels) == (500, 0)
 
 
 def test_the_positive_label_stays_the_champions(job):

@@ -58,6 +58,11 @@ def test_unseen_levels_all_score_alike_and_are_counted(model):
     assert (("merchant",), 300) in [(f.columns, f.count) for f in found(findings, "unseen-levels")]
 
 
+def test_predict_proba_warns_of_what_it_could_not_use(model, caplog):
+    model.predict_proba(NEW.assign(channel="pigeon"))
+    assert "300 rows have a value of 'channel'" in caplog.text
+
+
 def test_a_missing_column_is_named_but_a_missing_id_is_only_noted(model):
     with pytest.raises(InputError, match="needs the column 'amount'"):
         model.predict_proba(NEW.drop(columns="amount"))

@@ -218,6 +218,24 @@ def test_three_values_need_positive():
     assert load(frame, positive=["b", "c"]).outcomes.y[:4].tolist() == [0, 0, 1, 1]
 
 
+def test_a_label_that_looks_like_a_missing_mark_can_be_an_answer():
+    assert load(FRAME.assign(churn=["+", "-"] * 200)).outcomes.y[:2].tolist() == [1, 0]
+    graded = FRAME.assign(churn=["None", "Mild", "Severe", "None"] * 100)
+    assert load(graded, positive="Severe").outcomes.y[:4].tolist() == [0, 0, 1, 0]
+    assert load(with_cells("churn", ["None"])).typed.rows == ROWS - 1
+
+
+def test_late_starting_and_open_ended_dates_and_padded_decimals_keep_their_kind():
+    frame = customers(6_000).assign(padded=["02.90", "07", "11.5"] * 2_000)
+    frame["late"] = [""] * 5_600 + list(MOMENTS.strftime("%Y-%m-%d"))
+    frame["ends"] = ["9999-12-31", "2024-01-05", "2024-03-09"] * 2_000
+    assert [kinds(load(frame))[name] for name in ("late", "ends", "padded")] == [
+        "date",
+        "date",
+        "number",
+    ]
+
+
 def test_one_class_is_refused_with_its_count():
     with pytest.raises(InputError, match=r"only one: 'no' \(400\)"):
         load(FRAME.assign(churn="no"))

@@ -162,6 +162,18 @@ def test_a_cut_binary_file_is_refused(tmp_path, name):
         load(path)
 
 
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
+    lines = [*LINES[:99], '1,2,"big,no', *LINES[99:200], '1,2,12",no', *LINES[200:]]
+    with pytest.raises(InputError, match="line 100: a quote opens here"):
+        load(saved(tmp_path, "\n".join(lines)))
+
+
+def test_a_lone_quoted_decimal_comma_is_read_as_in_training(tmp_path):
+    schema = load(saved(tmp_path, SAVED_AS["quoted decimal commas"])).schema
+    lone = read(saved(tmp_path, 'income,visits,plan\n"4,868",1,plus\n'), schema.inputs)
+    assert schema.convert(lone, Reading())[0].numbers["income"].tolist() == [4.868]
+
+
 def test_a_quoted_line_break_is_part_of_its_cell(tmp_path):
     frame = FRAME.replace("plus", 'two\nlines, "quoted"')
     path = tmp_path / "t.csv.gz"

@@ -45,6 +45,15 @@ def test_copies_share_a_fold_whatever_their_ids():
     assert found(dataset, "duplicate-rows")[0].count == 600
 
 
+def test_oversampled_positives_and_many_repeats_are_copies_among_few_values_too():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 4, (2_000, 6))).assign(churn=rng.random(2_000) < 0.05)
+    assert not found(load(frame), "duplicate-rows")
+    assert found(load(pd.concat([frame, frame[frame.churn]])), "duplicate-rows")
+    wide = pd.DataFrame(rng.integers(0, 100, (250, 6))).assign(churn=[0, 1] * 125)
+    assert found(load(pd.concat([wide] * 11)), "duplicate-rows")[0].count == 2_500
+
+
 def test_rows_of_a_table_with_few_distinct_rows_are_not_tied_together():
     dataset = load(FRAME[["plan", "visits", "churn"]])
     assert len(set(dataset.outcomes.unit)) == 600

@@ -1,3 +1,5 @@
+import uuid
+
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -17,6 +19,14 @@ def test_only_formulas_are_escaped_in_csv_and_nothing_in_parquet(tmp_path):
     assert (note.code, note.count) == ("escaped-cells", len(FORMULAS) + 1)
     assert write_table(table, tmp_path / "out.parquet") == []
     assert pd.read_parquet(tmp_path / "out.parquet")["=name"].tolist() == FORMULAS + HARMLESS
+
+
+def test_ids_of_any_type_can_be_written_as_csv(tmp_path):
+    key = uuid.UUID(int=7)
+    write_table(
+        pa.table({"key": pa.array([key.bytes], pa.uuid()), "path": [[1, 2]]}), tmp_path / "o.csv"
+    )
+    assert pd.read_csv(tmp_path / "o.csv").iloc[0].tolist() == [str(key), "[1, 2]"]
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_no_litter(tmp_path):

@@ -13,6 +13,7 @@ from foldwise.settings import Reading, Roles, Scoring
 from foldwise.tables import screens
 from foldwise.tables.dataset import Outcomes
 from foldwise.tables.folds import periods
+from foldwise.tables.labels import infer_labels
 from foldwise.tables.loading import read_outcomes, resolve_roles, with_units
 from foldwise.tables.names import match_column
 from foldwise.tables.sources import RawTable
@@ -25,11 +26,14 @@ def evaluate_model(
     model: Model, raw: RawTable, reading: Reading, scoring: Scoring, data_hash: str
 ) -> tuple[EvaluateResult, Curves]:
     manifest, roles = model.manifest, _roles(model, scoring, raw.table.column_names)
-    reader, outcomes, findings = read_outcomes(raw, reading, roles, manifest.labels)
+    labels = manifest.labels
+    if scoring.positive:
+        labels, _ = infer_labels(raw.table[roles.target], roles.target, scoring.positive)
+    reader, outcomes, findings = read_outcomes(raw, reading, roles, labels)
     if outcomes.minority == 0:
         raise InputError(
             f"Scoring needs both classes, but {int(outcomes.y.sum()):,} of the "
-            f"{len(outcomes.y):,} labelled rows are {manifest.labels.positive!r}."
+            f"{len(outcomes.y):,} labelled rows are {labels.positive!r}."
         )
     typed, unusual = model.schema.convert(RawTable(reader.table, raw.sep), reading)
     features = list((typed.codes | typed.numbers).values())
@@ -49,8 +53,8 @@ def evaluate_model(
     estimate = scorer.interval(own[metric])
     result = EvaluateResult(
         target=roles.target,
-        positive=manifest.labels.positive,
-        negative=manifest.labels.negative,
+        positive=labels.positive,
+        negative=labels.negative,
         rows=typed.rows,
         positive_rate=outcomes.positive_rate,
         validation=f"{len(scorer.periods)} periods" if len(scorer.periods) > 1 else "these rows",

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from scipy.special import expit
 
 from foldwise.arrays import Ints
+from foldwise.errors import listed
 from foldwise.evaluation.scoring import METRIC_NAMES, Interval, Score, Scorer, verdict
 from foldwise.features.outliers import Fences, Filter
 from foldwise.features.ranking import Ranking
@@ -40,6 +41,7 @@ CHEAP = {
 LEAST_GAIN = 0.001
 NEAR_PERFECT_AUC = 0.98
 SUSPECTS = 3
+TWIN_AUC = 0.94
 TREATED = {"drop": "Dropping", "clip": "Clipping", "flag": "Flagging"}
 
 
@@ -190,22 +192,27 @@ def probe_for_leak(
     cheap, _ = _thinned(fold, PROBE_ROWS)
     member = Member(name="probe", recipe=TUNED["lightgbm"], pace=2)
 
-    def auc_without(column: str | None) -> float:
-        rest = cheap.with_only(name for name, of in schema.column_of.items() if of != column)
-        return _scores(rest, [member], "roc_auc")["probe"].value
+    def auc_of(columns: Collection[str]) -> float:
+        chosen = cheap.with_only(name for name, of in schema.column_of.items() if of in columns)
+        return _scores(chosen, [member], "roc_auc")["probe"].value
 
-    cleared = {match_column(name, importance) for name in kept}
-    suspects = [name for name in list(importance)[:SUSPECTS] if name not in cleared]
-    whole, without = min(auc, auc_without(None)), {name: auc_without(name) for name in suspects}
-    name = min(without, key=without.__getitem__, default=None)
-    if name is None or whole - without[name] < max(0.03, 3 * (1 - whole)):
+    cleared, inputs = {match_column(name, importance) for name in kept}, set(schema.inputs)
+    leading = [name for name in list(importance)[: 2 * SUSPECTS] if name not in cleared]
+    # Columns that are recorded after the outcome come in sets, and stand in for each other.
+    twins = tuple(name for name in leading if auc_of([name]) >= TWIN_AUC)
+    suspects = [(name,) for name in leading[:SUSPECTS]] + [twins] * (len(twins) > 1)
+    without = {
+        names: auc_of(inputs - set(names)) if inputs - set(names) else 0.5 for names in suspects
+    }
+    whole, names = min(auc, auc_of(inputs)), min(without, key=without.__getitem__, default=None)
+    if names is None or whole - without[names] < max(0.03, 3 * (1 - whole)):
         return []
     message = (
-        f"The ROC AUC is {auc:.4f} with {name!r} and {without[name]:.4f} without it. A score so "
-        "near perfect that rests on one column usually means that the column is recorded after "
-        "the outcome. Give it to --drop or, if it is known in time, to --keep."
+        f"The ROC AUC is {auc:.4f} with {listed(names)} and {without[names]:.4f} without. A score "
+        "so near perfect that rests on so little usually comes from a column that is recorded "
+        "after the outcome. Give it to --drop or, if it is known in time, to --keep."
     )
-    return [finding("suspected-leak", message, [name], fold.dataset.typed.rows)]
+    return [finding("suspected-leak", message, names, fold.dataset.typed.rows)]
 
 
 def _thinned(fold: Fold, most: int) -> tuple[Fold, Ints]:

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from foldwise.arrays import Floats, Ints
-from foldwise.errors import InputError
+from foldwise.errors import InputError, listed
 from foldwise.evaluation.metrics import roc_auc
 from foldwise.evaluation.scoring import METRIC_NAMES, Interval, Scorer, sign, verdict
 from foldwise.findings import DISQUALIFYING, Finding
@@ -31,6 +31,8 @@ ALWAYS_ALLOWED_CHANGES = 5
 # The challenger competes without its share of the new rows, so so small a loss is still a tie.
 TIE = 0.005
 LARGE_LOSS = 0.02
+LOST_POSITIVES = 4
+NO_SKILL_AUC = 0.58
 
 
 class Evidence(BaseModel, frozen=True):
@@ -42,7 +44,11 @@ class Evidence(BaseModel, frozen=True):
     changed_labels: int = 0
     allowed_changes: int = 0
     compared_rows: int = 0
+    emptied: list[str] = []
+    new_positives: float = 0
+    expected_positives: float = 0
     champion_auc: float | None = None
+    challenger_auc: Interval | None = None
     champion: Interval | None = None
     challenger: Interval | None = None
     difference: Interval | None = None
@@ -97,6 +103,9 @@ def prepare_arena(
         new_rows=len(new),
         changed_labels=match.changed_labels,
         allowed_changes=max(ALWAYS_ALLOWED_CHANGES, int(allowed)),
+        emptied=champion.profile.emptied(champion.schema, typed.take(new), fresh.weight),
+        new_positives=float(fresh.weight @ fresh.y),
+        expected_positives=float(fresh.weight @ probability),
         champion_auc=roc_auc(fresh.y, probability, fresh.weight) if folds.plan.count else None,
         findings=champion.drift(typed.take(new), probability, fresh.weight)
         + [one for one in unusual if one.code == "unseen-levels"],
@@ -110,6 +119,7 @@ def compare(arena: Arena, outcomes: Outcomes, challenger: Floats, metric: Metric
         scorer.score(one, metrics=[metric])[metric] for one in (challenger, arena.champion)
     )
     scores = {"challenger": scorer.interval(ours), "champion": scorer.interval(theirs)}
+    scores["challenger_auc"] = scorer.interval(scorer.score(challenger)["roc_auc"])
     paired = {"difference": scorer.difference(ours, theirs), "compared_rows": len(challenger)}
     return arena.evidence.model_copy(update=scores | paired)
 
@@ -149,6 +159,17 @@ def _suspicion(evidence: Evidence) -> str | None:
         )
     if evidence.champion_auc is not None and evidence.champion_auc < 0.5:
         return f"the champion is below chance on the new rows (ROC AUC {evidence.champion_auc:.3f})"
+    if evidence.emptied:
+        return f"the new rows have lost most values of {listed(evidence.emptied)}"
+    if evidence.expected_positives > LOST_POSITIVES * (
+        evidence.new_positives + LEAST_OF_EACH_CLASS
+    ):
+        return (
+            f"the new rows have {evidence.new_positives:,.0f} positives, where the champion "
+            f"expects {evidence.expected_positives:,.0f}"
+        )
+    if (auc := evidence.challenger_auc) and auc.low < 0.5 and auc.high < NO_SKILL_AUC:
+        return f"even the challenger is at chance on the new rows (ROC AUC {auc})"
     return None
 
 

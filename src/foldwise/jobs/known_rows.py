@@ -60,12 +60,10 @@ def match_rows(known: RowKeys, delivered: RowKeys, is_id_declared: bool, has_cop
     known_rows = np.bincount(old, minlength=len(distinct))
     is_known = pd.Series(now).groupby(now).cumcount().to_numpy() < known_rows[now]
     # Equal rows cannot be told apart, so compare how many of them are positive.
-    rows = np.bincount(now[is_known], minlength=len(distinct))
-    positives = np.bincount(now[is_known], delivered.y[is_known], len(distinct))
+    rows, positives = (np.bincount(now, of, len(distinct)) for of in (None, delivered.y))
     had = np.bincount(old, known.y, len(distinct))
-    changed = np.maximum(positives - had, 0) + np.maximum(
-        (rows - positives) - (known_rows - had), 0
-    )
+    unchanged = np.minimum(positives, had) + np.minimum(rows - positives, known_rows - had)
+    changed = np.minimum(rows, known_rows) - unchanged
     return Match(known_rows[now] == 0 if has_copies else ~is_known, int(changed.sum()))
 
 
@@ -76,7 +74,9 @@ def _identities(known: RowKeys, delivered: RowKeys, is_id_declared: bool) -> tup
         scrambled(ids) ^ keys.features
         for keys, ids in ((known, known.ids), (delivered, delivered.ids))
     ]
-    if len(pd.unique(known.ids)) < len(pd.unique(both[0])):  # It names an entity, not a row.
+    pairs = zip((known.ids, delivered.ids), both, strict=True)
+    if any(len(pd.unique(ids)) < len(pd.unique(rows)) for ids, rows in pairs):
+        # It names an entity, not a row.
         return both[0], both[1]
     by_id, by_features, by_both = (
         pd.Index(now).isin(old).sum()

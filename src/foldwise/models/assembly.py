@@ -1,9 +1,10 @@
 """From the fitted folds and the choices made among them to one model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 from pydantic import JsonValue
 
@@ -19,6 +20,8 @@ from foldwise.models.seen import SeenRows
 from foldwise.settings import Scheduling, Settings
 from foldwise.tables.dataset import Dataset
 from foldwise.versions import library_versions
+
+PROFILED_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -74,20 +77,25 @@ def assemble(
         data_hash=data_hash,
         versions=library_versions(),
     )
-    return Model(
+    model = Model(
         manifest,
         dataset.schema,
         {f"encoder-{number}": Encoder.load(one) for number, one in enumerate(encoders, start=1)},
         [_learner(one, choice.stages[one.member.name]) for one in ordered],
         SeenRows.of(dataset.typed),
-        _profile(dataset, out_of_fold),
+        Profile(columns={}, scores=[]),
     )
+    return replace(model, profile=_profile(model, dataset, out_of_fold))
 
 
-def _profile(dataset: Dataset, out_of_fold: Path) -> Profile:
+def _profile(model: Model, dataset: Dataset, out_of_fold: Path) -> Profile:
     scored = pq.ParquetFile(out_of_fold).read(["probability", "weight"])
     scores, weight = (column.to_numpy() for column in scored.columns)
-    return Profile.of(dataset.schema, dataset.typed, dataset.outcomes.weight, scores, weight)
+    rows = np.random.default_rng(0).permutation(dataset.typed.rows)[:PROFILED_ROWS]
+    own = (model.probability(dataset.typed.take(rows)), dataset.outcomes.weight[rows] + 1e-12)
+    return Profile.of(
+        dataset.schema, dataset.typed, dataset.outcomes.weight, [(scores, weight), own]
+    )
 
 
 def _learner(trained: Trained, stage: int) -> Learner:

@@ -15,6 +15,7 @@ SAMPLE_ROWS = 100_000
 LEAST_ROWS = 100
 LARGE_PSI = 0.25
 LARGE_MISSING_SHIFT = 0.1
+EMPTIED_SHARE = 0.6
 MOST_FINDINGS = 20
 
 
@@ -43,18 +44,34 @@ class Spread(BaseModel, frozen=True):
 
 class Profile(BaseModel, frozen=True):
     columns: dict[str, Spread]
-    scores: Spread
+    scores: list[Spread]
 
     @classmethod
     def of(
-        cls, schema: Schema, typed: Typed, weight: Floats, scores: Floats, their_weight: Floats
+        cls, schema: Schema, typed: Typed, weight: Floats, scores: list[tuple[Floats, Floats]]
     ) -> Profile:
-        """`scores` must be out of fold: a model is surer of the rows that it learnt from."""
+        """`scores` holds samples of training scores, with weights. Drift is distance from all.
+
+        Neither kind will do alone: the saved model is surer of the rows that it learnt from, and
+        out-of-fold scores come from other fits than its own.
+        """
         columns = {}
         for name, values in _watched(schema, typed).items():
             has_empty = name not in typed.numbers and schema.levels[name][0].as_py() == ""
             columns[name] = _spread(values, weight, empty_code=0 if has_empty else None)
-        return cls(columns=columns, scores=_spread(scores, their_weight))
+        return cls(columns=columns, scores=[_spread(*one) for one in scores])
+
+    def emptied(self, schema: Schema, typed: Typed, weight: Floats) -> list[str]:
+        if typed.rows < LEAST_ROWS or not weight.any():
+            return []
+        spreads = (
+            (name, self.columns[name], values) for name, values in _watched(schema, typed).items()
+        )
+        return [
+            name
+            for name, spread, values in spreads
+            if spread.measured(values, weight)[-1] - spread.shares[-1] > EMPTIED_SHARE
+        ]
 
     def drift(self, schema: Schema, typed: Typed, scores: Floats, weight: Floats) -> list[Finding]:
         if typed.rows < LEAST_ROWS or not weight.any():
@@ -73,7 +90,9 @@ class Profile(BaseModel, frozen=True):
             elif is_large(value := psi(before, now), len(now), rows):
                 message = f"{name!r} has drifted (PSI {value:.2f}). Check its source, or retrain."
                 found.append(finding("column-drift", message, [name], typed.rows))
-        value = psi(np.array(self.scores.shares), self.scores.measured(scores[::step], weight))
+        value = min(
+            psi(np.array(s.shares), s.measured(scores[::step], weight)) for s in self.scores
+        )
         message = f"The scores have drifted (PSI {value:.2f}). The threshold may no longer fit."
         moved = (
             [finding("score-drift", message, count=typed.rows)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from scipy.special import expit
 from foldwise.arrays import Floats
 from foldwise.features.design import Design, Encoded
 from foldwise.features.encoder import Encoder
-from foldwise.findings import Finding
+from foldwise.findings import Finding, printable
 from foldwise.machine import cores, on_every_core
 from foldwise.models.drift import Profile
 from foldwise.models.learner import Learner, learner_class
@@ -56,7 +57,7 @@ class Model:
         return np.asarray(self.manifest.labels.decode(np.array([False, True])))
 
     def predict_proba(self, frame: pd.DataFrame) -> Floats:
-        typed, _ = self.schema.convert(from_frame(frame), Reading())
+        typed = self._typed(frame)
         probability = self.probability(typed)
         return np.column_stack([1 - probability, probability])
 
@@ -67,7 +68,7 @@ class Model:
         """Each column's part in each row's log odds. With `(base)`, they add up to it."""
         import pandas as pd
 
-        typed, _ = self.schema.convert(from_frame(frame), Reading())
+        typed = self._typed(frame)
         parts = self.contributions(typed)
         base = self.margin(typed) - parts.sum(axis=1)
         return pd.DataFrame(np.c_[parts, base], frame.index, [*self.schema.inputs, "(base)"])
@@ -110,6 +111,12 @@ class Model:
         self.seen.save(folder)
         (folder / "profile.json").write_text(self.profile.model_dump_json(), "utf-8")
         write_manifest(self.manifest, folder)
+
+    def _typed(self, frame: pd.DataFrame) -> Typed:
+        typed, findings = self.schema.convert(from_frame(frame), Reading())
+        for found in findings:
+            logging.getLogger("foldwise").warning("%s", printable(str(found)))
+        return typed
 
     def _in_batches(self, compute: Callable[[Typed], Floats], typed: Typed) -> Floats:
         """One batch on each core. Small batches also bound the memory that features take."""

@@ -23,7 +23,7 @@ DAY_AND_MONTH = re.compile(
     r"(?!\d\.\d+\.\d\d$|\d+\.\d\.\d\d$)(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d.\-/]),?(.*)"
 )
 YEAR_FIRST = re.compile(
-    r"([12]\d{3})[-/.년年] ?(\d\d?)[-/.월月] ?(\d\d?)(?![\d\-/]|\.\d)[.일日]?(.*)"
+    r"([12]\d{3}|9999)[-/.년年] ?(\d\d?)[-/.월月] ?(\d\d?)(?![\d\-/]|\.\d)[.일日]?(.*)"
 )
 CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 OTHER_DATES = re.compile(
@@ -41,7 +41,7 @@ def holds_dates(values: pa.ChunkedArray) -> bool:
     values = decoded(values)
     if pa.types.is_temporal(values.type):
         return not pa.types.is_duration(values.type)
-    texts, _ = distinct_texts(values[:5_000])
+    texts, _ = distinct_texts(values.drop_null()[:: max(1, len(values) // 5_000)])
     filled = [text.strip() for text in texts[:200] if text.strip() not in MISSING_MARKS]
     return sum(map(_looks_like_date, filled)) > 0.8 * len(filled)
 
@@ -98,7 +98,9 @@ def _day_month_order(
     else:
         example = next(m[0] for m in matches if int(m[1]) != int(m[3]))
         problem = f"{example!r} may have the day or the month first"
-    raise InputError(f"In column {name!r}, {problem}. Give --date-order dmy or --date-order mdy.")
+    raise InputError(
+        f"In column {name!r}, {problem}. Give --date-order dmy or mdy, or for codes --categorical."
+    )
 
 
 def _year_first(text: str, order: str | None) -> str:

@@ -172,6 +172,11 @@ def _data_rows(file: TextFile, header: Header) -> Iterator[list[str]]:
     width = len(header.names)
     for line, row in itertools.islice(file.rows(strict=True), header.first_data_row, None):
         if len(row) == width:
+            if any(_holds_rows(cell, file.sep, width) for cell in row if "\n" in cell):
+                raise InputError(
+                    f"{file.path.name}, line {line}: a quote opens here and swallows the rows "
+                    "below it. Remove it, or quote the whole cell and double the quote."
+                )
             yield row
         elif not is_blank(row):
             cause = "Is a separator unquoted?" if len(row) > width else "Is the file cut off?"
@@ -179,6 +184,12 @@ def _data_rows(file: TextFile, header: Header) -> Iterator[list[str]]:
                 f"{file.path.name}, line {line}: {len(row)} cells where {width} are expected. "
                 f"{cause} If {file.sep!r} is not the separator, give --sep."
             )
+
+
+def _holds_rows(cell: str, sep: str, width: int) -> bool:
+    whole_lines = cell.split("\n")[1:-1]
+    rows = sum(line.count(sep) == width - 1 for line in whole_lines)
+    return width > 1 and cell.count(sep) >= 2 * (width - 1) and rows > 0.8 * len(whole_lines)
 
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:

@@ -48,7 +48,9 @@ def infer_column(name: str, reader: NumberReader, reading: Reading, roles: Roles
     if name not in roles.categorical:
         if reader.share_of_numbers(name) >= 0.5:
             parsed = reader.read(name)
-            if _is_quantity(parsed) and not _has_leading_zeros(values):
+            if _is_quantity(parsed) and not (
+                _is_whole(parsed.values) and _has_leading_zeros(values)
+            ):
                 return _number(name, parsed, may_be_id, may_be_category=True)
         if holds_dates(values):
             parsed = read_dates(values, name, reading.date_order)

@@ -15,8 +15,8 @@ from foldwise.tables.names import loose_name
 from foldwise.tables.numbers import MISSING_MARKS
 
 NO_LABEL = -1
-YES = {"1", "true", "t", "yes", "y", "positive", "pos"}
-NO = {"0", "-1", "false", "f", "no", "n", "negative", "neg"}
+YES = {"+", "1", "true", "t", "yes", "y", "positive", "pos"}
+NO = {"-", "0", "-1", "false", "f", "no", "n", "negative", "neg"}
 LARGE_MAJORITY = 0.75
 
 
@@ -46,7 +46,7 @@ class Labels(BaseModel, frozen=True):
         if unknown := [text for text in texts if _key(text) not in known]:
             raise InputError(
                 f"The target {self.target!r} holds {listed(unknown)}, but the model's labels are "
-                f"{listed(self.positives + self.negatives)}. Spell them as in training."
+                f"{listed(self.positives + self.negatives)}. Spell them alike, or give --positive."
             )
         return np.array([known[_key(text)] for text in texts], np.int8)[positions]
 
@@ -110,8 +110,13 @@ def _label_counts(values: pa.ChunkedArray) -> Counter[str]:
         if key := _key(texts[at]):
             counts[spelling.setdefault(key, texts[at].strip())] += int(rows[at])
     real = Counter({label: count for label, count in counts.items() if label not in MISSING_MARKS})
-    # Beside one other label, "None" is the other class.
-    return counts if len(real) == 1 and "none" in spelling and len(counts) == 2 else real
+    if len(real) == 2 and _conventional(set(map(_key, real))):
+        return real
+    # These can be answers, unless the others make a whole pair such as yes and no.
+    answers = ["none", "-"] if len(real) == 1 else ["none"]
+    return real + Counter(
+        {spelling[key]: counts[spelling[key]] for key in answers if key in spelling}
+    )
 
 
 def _conventional(keys: set[str]) -> set[str]:

@@ -112,9 +112,9 @@ def with_units(
     rows = len(outcomes.y)
     if outcomes.time is not None and roles.time in table.column_names:
         features = [*features, outcomes.time]
-    copies = find_copies(features, rows)
+    copies = find_copies(features, outcomes.y)
     if copies is None and ids:
-        copies = find_copies([*features, *ids], rows)
+        copies = find_copies([*features, *ids], outcomes.y)
     units: Ints = np.arange(rows)
     findings = []
     if copies is not None:

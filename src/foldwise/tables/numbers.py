@@ -121,7 +121,7 @@ class NumberReader:
                 f"In column {name!r}, {doubtful[0].as_py()!r} may be a decimal or have a "
                 "thousands separator. Give --decimal point or --decimal comma."
             )
-        return "comma" if self._unsure(trained) == "comma" else "point"
+        return "comma" if trained == "comma" else "point"
 
 
 def _cast(text: pa.ChunkedArray) -> Floats:

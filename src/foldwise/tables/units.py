@@ -1,6 +1,6 @@
 """Units: the sets of rows that must stay together, because they are copies or one group.
 
-Folds, inner folds and intervals all work on units. Labels play no part in them.
+Folds, inner folds and intervals all work on units. Labels never decide which rows go together.
 """
 
 from collections.abc import Iterable, Sequence
@@ -27,20 +27,20 @@ def scrambled(bits: Ints) -> Ints:
     return bits
 
 
-def find_copies(columns: Sequence[Floats | Ints], rows: int) -> Ints | None:
+def find_copies(columns: Sequence[Floats | Ints], y: Ints) -> Ints | None:
     """A unit number for each row, or None where rows are equal only as often as few distinct
     values make them. Such rows recur in use as well, so it is fair to learn them.
     """
+    rows = len(y)
     units, distinct = _patterns(columns, rows)
     if distinct == rows:
         return None
     if distinct > 0.99 * rows:
         return units
-    rng = np.random.default_rng(0)
-    _, by_chance = _patterns((rng.permutation(values) for values in columns), rows)
+    by_chance = _by_chance(columns, rows)
     is_chance = distinct >= 0.9 * by_chance and rows - by_chance >= (rows - distinct) / 2
-    is_small_grid = distinct < rows / 10 and not any(_is_measured(v, distinct) for v in columns)
-    return None if is_chance or is_small_grid else units
+    is_small_grid = distinct < rows / 10 and by_chance < 0.95 * rows
+    return None if (is_chance or is_small_grid) and not _is_oversampled(columns, y) else units
 
 
 def joined(groups: Ints, copies: Ints | None) -> Ints:
@@ -63,5 +63,15 @@ def _patterns(columns: Iterable[Floats | Ints], rows: int) -> tuple[Ints, int]:
     return units, len(distinct)
 
 
-def _is_measured(values: Floats | Ints, patterns: int) -> bool:
-    return bool((values % 1 > 0).any()) and len(pd.unique(values)) > max(50, patterns / 2)
+def _by_chance(columns: Sequence[Floats | Ints], rows: int) -> int:
+    """The distinct rows that these columns would make if they had nothing to do with each other."""
+    rng = np.random.default_rng(0)
+    return _patterns((rng.permutation(values) for values in columns), rows)[1]
+
+
+def _is_oversampled(columns: Sequence[Floats | Ints], y: Ints) -> bool:
+    """Copies of a rare class are too few to stand out in the whole table."""
+    is_rare = y == (y.mean() <= 0.5)
+    rare, rows = [values[is_rare] for values in columns], int(is_rare.sum())
+    by_chance = _by_chance(rare, rows)
+    return by_chance >= max(30, 0.4 * rows) and _patterns(rare, rows)[1] < 0.75 * by_chance

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from foldwise.errors import InputError
 from foldwise.files import replacing
 from foldwise.findings import Finding, finding
-from foldwise.tables.levels import as_text, decoded, is_text
+from foldwise.tables.levels import as_text, decoded
 from foldwise.tables.sources import PARQUET
 
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
@@ -52,7 +52,8 @@ def write_table(table: pa.Table, path: Path) -> list[Finding]:
 
 def _escaped(values: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:
     values = decoded(values)
-    if not (is_text(values) or pa.types.is_boolean(values.type)):
+    kind = values.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return values, 0
     text = as_text(values)
     runs = pc.match_substring_regex(text, FORMULA_START)

@@ -1,5 +1,6 @@
 """The flow that scores a job's new files with its champion."""
 
+import logging
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,11 @@ def scoring(settings: Settings) -> list[Scored]:
     with exclusively(settings, "score") as job, running() as run:
         if not (settings.inbox and settings.outbox):
             raise InputError("Scoring needs the settings inbox and outbox.")
-        job.existing()
+        if job.state().champion is None:
+            logging.getLogger("foldwise").warning(
+                "%s has no champion yet, so files wait.", job.name
+            )
+            return []
         outbox, done, problems = Path(settings.outbox), [], []
         for file, digest in patiently(partial(waiting_files, job, settings.inbox, outbox)).items():
             run.submitted += 1

@@ -127,7 +127,7 @@ def test_the_blend_equals_a_logistic_regression_and_never_goes_negative():
     margins = rng.normal(size=(50_000, 3))
     y = (rng.random(50_000) < expit(margins @ [1.2, 0.3, -0.5] - 1)) * 1
     weights, intercept = fit_blend(margins, y, np.ones(50_000), None)
-    expected = LogisticRegression(C=1e6).fit(margins[:, :2], y)
+    expected = LogisticRegression().fit(margins[:, :2], y)
     assert [*weights, intercept] == pytest.approx(
         [*expected.coef_[0], 0, *expected.intercept_], abs=0.01
     )

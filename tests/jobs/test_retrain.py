@@ -235,6 +235,7 @@ def test_models_lists_promotes_and_rolls_back(job, capsys):
 
 
 def test_each_new_file_is_scored_once_and_a_bad_one_holds_up_no_other(job):
+    assert score(job.config) == []
     job.deliver(TABLE[:2_000])
     (inbox := job.folder / "in").mkdir()
     TABLE[3_000:3_300].to_csv(inbox / "a.csv", index=False)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
 
 PATH = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+PENALTY = {"C", "alpha"}
 RESERVED = {"warm_start", "n_jobs", "verbose"}
 
 
@@ -32,10 +33,10 @@ class Logistic:
     @classmethod
     def fit(cls, problem: Problem, watch: Watch) -> Logistic:
         estimator = _estimator(problem)
-        strengths = PATH if problem.tuned and "C" not in problem.params else (estimator.C,)
+        strengths = _strengths(problem)
         path = []
         for stage, strength in enumerate(strengths[: problem.last_stage], start=1):
-            path.append(_solve(estimator.set_params(C=strength), problem))
+            path.append(_solve(_with_strength(estimator, strength), problem))
             scored = problem.validation
             watch.record(stage, None if scored is None else cls(np.array(path[-1:])).margin(scored))
             if watch.has_stalled(patience=1) or (stage < len(strengths) and watch.must_stop()):
@@ -68,12 +69,28 @@ def _estimator(problem: Problem) -> LogisticRegression:
     # The cap on iterations is deliberate: each stage starts from the last, and is validated.
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.linear_model")
     estimator = LogisticRegression(warm_start=True, random_state=problem.seed)
-    known = estimator.get_params().keys() - RESERVED
+    known = (estimator.get_params().keys() | PENALTY) - RESERVED
     for name in problem.params.keys() - known:
         raise InputError(
             f"Logistic regression has no parameter {name!r}. {suggestion(name, known)}"
         )
-    return estimator.set_params(**problem.params)
+    return estimator.set_params(**{k: v for k, v in problem.params.items() if k not in PENALTY})
+
+
+def _strengths(problem: Problem) -> tuple[float, ...]:
+    """Values of C, the inverse of the penalty alpha. Users may give either."""
+    for name in sorted(PENALTY & problem.params.keys()):
+        value = problem.params[name]
+        if not isinstance(value, int | float) or value <= 0:
+            raise InputError(f"Logistic regression refuses {name} = {value!r}: it must be above 0.")
+        return (value if name == "C" else 1 / value,)
+    return PATH if problem.tuned else (1.0,)
+
+
+def _with_strength(estimator: LogisticRegression, strength: float) -> LogisticRegression:
+    """scikit-learn 1.10 replaces C with alpha, and Python 3.11 has only 1.9."""
+    penalty = {"alpha": 1 / strength} if hasattr(estimator, "alpha") else {"C": strength}
+    return estimator.set_params(**penalty)
 
 
 def _solve(estimator: LogisticRegression, problem: Problem) -> Floats:

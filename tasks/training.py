@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from pydantic import BaseModel, JsonValue
 
+from foldwise.evaluation.leak_probe import probe_for_leak
 from foldwise.evaluation.overview import importance
 from foldwise.evaluation.selection import OutOfFold
 from foldwise.evaluation.training import Evaluation, evaluate_folds
-from foldwise.evaluation.trials import probe_for_leak
 from foldwise.features.encoder import Encoder
 from foldwise.findings import Finding, by_severity
 from foldwise.models.assembly import Trained, assemble

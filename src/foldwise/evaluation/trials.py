@@ -1,4 +1,4 @@
-"""Questions that a cheap model can answer: does the filter help, and does one column leak?"""
+"""The cheap trial of whether an outlier treatment helps, and what follows from it."""
 
 from __future__ import annotations
 
@@ -8,25 +8,19 @@ from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import expit
 
-from foldwise.arrays import Ints
-from foldwise.errors import listed
-from foldwise.evaluation.scoring import METRIC_NAMES, Interval, Score, Scorer, verdict
+from foldwise.evaluation.quick_fits import quick_scores, with_fewer_rows
+from foldwise.evaluation.scoring import METRIC_NAMES, Interval, verdict
 from foldwise.features.outliers import Fences, Filter
 from foldwise.features.ranking import Ranking
 from foldwise.findings import Finding, finding
-from foldwise.models.fitting import Fold, Needs, kept_rows
+from foldwise.models.fitting import Fold
 from foldwise.models.presets import PLAIN_LOGISTIC, TUNED, Member
 from foldwise.parquet import read_arrays, write_arrays
-from foldwise.settings import Encoding, Metric, ModelKind, Treatment
-from foldwise.tables.dataset import thinned
-from foldwise.tables.folds import REMOVED
-from foldwise.tables.names import match_column
+from foldwise.settings import Metric, ModelKind, Treatment
 
 TRIAL_COLUMNS = 10
 TRIAL_ROWS = 8_000
-PROBE_ROWS = 20_000
 SMALL_TREES = {"num_iterations": 20, "num_leaves": 8, "max_bin": 31, "feature_fraction": 0.7}
 CHEAP = {
     "boosters": Member(
@@ -39,9 +33,6 @@ CHEAP = {
 }
 # Refitting alone moves a score by about this much, which the paired interval does not cover.
 LEAST_GAIN = 0.001
-NEAR_PERFECT_AUC = 0.98
-SUSPECTS = 3
-TWIN_AUC = 0.94
 TREATED = {"drop": "Dropping", "clip": "Clipping", "flag": "Flagging"}
 
 
@@ -90,11 +81,11 @@ def try_treatment(
         return Trial(dict.fromkeys(CHEAP, (0.0, 0.0)), 0)
     fenced = [fence.column for fence in filter_.fitted.fences]
     numbers = fold.with_only([*list(ranking.correlations)[:TRIAL_COLUMNS], *fenced])
-    cheap, kept = _thinned(numbers, TRIAL_ROWS)
+    cheap, kept = with_fewer_rows(numbers, TRIAL_ROWS)
     filter_ = replace(filter_, kept=filter_.kept[kept])
     members = list(CHEAP.values())
-    plain = _scores(cheap, members, metric)
-    treated = _scores(cheap, members, metric, treatment, filter_)
+    plain = quick_scores(cheap, members, metric)
+    treated = quick_scores(cheap, members, metric, treatment, filter_)
     effects = {}
     for name in CHEAP:
         influence = treated[name].influence - plain[name].influence
@@ -180,65 +171,3 @@ def describe_outliers(
         differences=effects,
         message=f"{evidence} {outcome}" if removed else "No training row lay outside the fences.",
     )
-
-
-def probe_for_leak(
-    fold: Fold, auc: float, importance: Mapping[str, float], kept: Collection[str]
-) -> list[Finding]:
-    """Refit without each leading column. A leak that needs two columns passes the first screen."""
-    schema = fold.dataset.schema
-    if auc < NEAR_PERFECT_AUC or len(schema.inputs) < 2:
-        return []
-    cheap, _ = _thinned(fold, PROBE_ROWS)
-    member = Member(name="probe", recipe=TUNED["lightgbm"], pace=2)
-
-    def auc_of(columns: Collection[str]) -> float:
-        chosen = cheap.with_only(name for name, of in schema.column_of.items() if of in columns)
-        return _scores(chosen, [member], "roc_auc")["probe"].value
-
-    cleared, inputs = {match_column(name, importance) for name in kept}, set(schema.inputs)
-    leading = [name for name in list(importance)[: 2 * SUSPECTS] if name not in cleared]
-    # Columns that are recorded after the outcome come in sets, and stand in for each other.
-    twins = tuple(name for name in leading if auc_of([name]) >= TWIN_AUC)
-    suspects = [(name,) for name in leading[:SUSPECTS]] + [twins] * (len(twins) > 1)
-    without = {
-        names: auc_of(inputs - set(names)) if inputs - set(names) else 0.5 for names in suspects
-    }
-    whole, names = min(auc, auc_of(inputs)), min(without, key=without.__getitem__, default=None)
-    if names is None or whole - without[names] < max(0.03, 3 * (1 - whole)):
-        return []
-    message = (
-        f"The ROC AUC is {auc:.4f} with {listed(names)} and {without[names]:.4f} without. A score "
-        "so near perfect that rests on so little usually comes from a column that is recorded "
-        "after the outcome. Give it to --drop or, if it is known in time, to --keep."
-    )
-    return [finding("suspected-leak", message, names, fold.dataset.typed.rows)]
-
-
-def _thinned(fold: Fold, most: int) -> tuple[Fold, Ints]:
-    """The fold with fewer training rows, and which those are. Its validation rows all stay."""
-    rows, outcomes = fold.training_rows, fold.dataset.outcomes
-    kept, weight = thinned(outcomes.y[rows], outcomes.weight[rows], most, fold.seed)
-    assignment, weights = fold.folds.fold.copy(), outcomes.weight.copy()
-    assignment[np.delete(rows, kept)] = REMOVED
-    weights[rows[kept]] = weight
-    dataset = replace(fold.dataset, outcomes=replace(outcomes, weight=weights))
-    smaller = replace(fold, dataset=dataset, folds=replace(fold.folds, fold=assignment))
-    return smaller, kept
-
-
-def _scores(
-    fold: Fold,
-    members: Sequence[Member],
-    metric: Metric,
-    treatment: Treatment | None = None,
-    filter_: Filter | None = None,
-) -> dict[str, Score]:
-    encoder = fold.encode(Encoding(), Needs(select=False, all_pairs=False), treatment, filter_)
-    scorer = Scorer(fold.dataset.outcomes.take(fold.folds.validation(fold.index)))
-    scores = {}
-    for member in members:
-        margins = fold.fit(member, encoder, kept_rows(treatment, filter_)).staged.margins
-        probability = expit(margins[max(margins)].astype(np.float64))
-        scores[member.name] = scorer.score(probability, metrics=[metric])[metric]
-    return scores

@@ -5,6 +5,7 @@ python benchmarks/compare.py DATA_FOLDER... [--tables adult telco] [--tools defa
 
 import argparse
 import json
+import logging
 import os
 import subprocess
 import venv
@@ -111,6 +112,7 @@ def main():
     parser.add_argument("--reuse", nargs="+", default=[], help="Tools whose last runs will do.")
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks"))
     options = parser.parse_args()
+    logging.getLogger("foldwise").setLevel(logging.ERROR)
     options.work.mkdir(parents=True, exist_ok=True)
     os.environ["FOLDWISE_HOME"] = str(options.work.resolve() / "workspace")
     run(FOLDWISE, "demo", "--out", options.work / "demo")  # Creates the workspace's database.

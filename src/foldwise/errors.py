@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data or the settings are wrong. The message says what to mend."""
 
 
+class Ambiguous(InputError):
+    """These rows leave a spelling open, which the rest of their table might settle."""
+
+
 class ChangedWhileRead(InputError):
     """The table was still being written. Unlike other bad input, it may be fine in a moment."""
 

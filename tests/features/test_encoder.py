@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix, issparse
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 from foldwise.features.crosses import compact, cross_keys
-from foldwise.features.design import CrossFitting, Encoded
+from foldwise.features.design import CrossFitted, Encoded
 from foldwise.models.fitting import Fold, Needs
 from foldwise.models.presets import TUNED
 from foldwise.settings import Encoding, Filtering, Reading, Recipe
@@ -40,7 +40,7 @@ def all_that_a_fold_learns(fold, whole_table=False):
     encoder = learner.encode(Encoding(max_crosses=10), SELECT, "drop", filter_)
     training = learner.training(filter_.kept)
     views = (
-        Encoded(encoder, training.typed, CrossFitting(training, noise=0.1, seed=0)),
+        CrossFitted(encoder, training, noise=0.1, seed=0),
         Encoded(encoder, fold.dataset.typed.take(fold.folds.validation(fold.index))),
     )
     features = [
@@ -110,8 +110,7 @@ def test_noise_touches_training_rows_only():
     fold, recipe = fold_of(customers()), Recipe(encoder="target", numbers="none")
     encoder, training = fold.encode(Encoding(), SELECT), fold.training()
     plain, noisy = (
-        Encoded(encoder, training.typed, CrossFitting(training, noise, 0)).design(recipe).matrix
-        for noise in (0, 0.5)
+        CrossFitted(encoder, training, noise, 0).design(recipe).matrix for noise in (0, 0.5)
     )
     assert (noisy - plain).std() == pytest.approx(0.5 * plain.std(), rel=0.15)
     assert len(np.unique(matrix(fold, recipe, noise=0.5))) == 3

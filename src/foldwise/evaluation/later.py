@@ -36,7 +36,7 @@ def evaluate_model(
             f"{len(outcomes.y):,} labelled rows are {labels.positive!r}."
         )
     typed, unusual = model.schema.convert(RawTable(reader.table, raw.sep), reading)
-    features = list((typed.codes | typed.numbers).values())
+    features = list(typed.columns.values())
     outcomes, copies = with_units(outcomes, (features, []), reader.table, roles)
     scorer, probability = Scorer(outcomes, _periods(outcomes)), model.probability(typed)
     flagged, metric = probability >= model.threshold, scoring.metric or manifest.metric

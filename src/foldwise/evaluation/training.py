@@ -48,7 +48,12 @@ class Evaluated:
 
     def save(self, folder: Path) -> None:
         (folder / "evaluation.json").write_text(self.evaluation.model_dump_json(), "utf-8")
-        pq.write_table(self.predictions, folder / "oof.parquet", use_dictionary=["prediction"])
+        pq.write_table(
+            self.predictions,
+            folder / "oof.parquet",
+            use_dictionary=["fold", "label", "weight", "prediction"],
+            compression="zstd",
+        )
 
 
 def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding) -> Evaluated:

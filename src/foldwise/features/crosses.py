@@ -16,6 +16,8 @@ Cross = tuple[str, ...]
 Signal = Literal["target", "count"]
 
 PARENTS = 10
+# A sample cannot judge a finer cross, and its levels would outweigh the table.
+MOST_LEVELS = 500_000
 LEVELS_TO_COUNT = 200
 LEAST_Z = 2.5
 LEAST_LATER_Z = 0.8
@@ -84,10 +86,12 @@ def select_crosses(
     residuals: Residuals,
     strength: Mapping[str, float],
     most: int,
+    table_rows: int,
 ) -> list[tuple[Cross, Signal]]:
     """Pairs and triples of the strongest categories, taken one at a time by what each still adds.
 
     A cross can tell by its target mean or by how common its level is, and each is tried apart.
+    `codes` may be a sample of `table_rows` rows.
     """
     parents = sorted(sorted(codes, key=lambda name: -strength[name])[:PARENTS])
     crosses = [*combinations(parents, 2), *combinations(parents, 3)]
@@ -97,6 +101,8 @@ def select_crosses(
         distinct, levels = compact(
             cross_keys([codes[name] for name in cross], radices), prod(radices)
         )
+        if min(_levels_in_all(levels, table_rows), prod(radices)) > MOST_LEVELS:
+            continue
         effects[cross, "target"] = residuals.effect(levels)
         if len(distinct) >= LEVELS_TO_COUNT:
             commonness = np.log2(np.bincount(levels)).astype(np.int64)[levels]
@@ -113,6 +119,12 @@ def select_crosses(
         chosen.append(best)
         residuals.absorb(effects[candidates[best]], SHRINKAGE)
     return [candidates[at] for at in chosen]
+
+
+def _levels_in_all(levels: Ints, table_rows: int) -> float:
+    """At most about this many: further rows bring new levels as often as these are alone."""
+    rows = np.bincount(levels)
+    return float(len(rows) + (rows == 1).sum() * (table_rows / len(levels) - 1))
 
 
 def _z(effects: Floats, squares: Floats, gradient: Floats) -> Floats:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -11,13 +13,13 @@ from scipy.sparse import csr_matrix
 
 from foldwise.arrays import Floats, Ints
 from foldwise.errors import InputError
+from foldwise.features.crosses import Cross
 from foldwise.features.encoder import Encoder, Scale, Term, Training
 from foldwise.features.target_means import Others, smoothed
 from foldwise.settings import Recipe
-from foldwise.tables.schema import Typed
+from foldwise.tables.typed import Typed
 
 Matrix: TypeAlias = "Floats | csr_matrix"
-EVERY_ROW = slice(None)
 
 
 @dataclass(frozen=True)
@@ -37,37 +39,66 @@ class Design:
     matrix: Matrix
     sources: list[tuple[str, ...]]
     widths: list[int]
-    directions: list[int]
+    signs: list[int]
+
+    @property
+    def directions(self) -> list[int]:
+        """For each column, +1 or -1 if risk must follow it. Empty if it need follow none."""
+        return np.repeat(self.signs, self.widths).tolist() if any(self.signs) else []
 
 
-@dataclass(frozen=True)
-class CrossFitting:
-    """Marks rows as the encoder's own training rows, whose labels must not come back to them."""
+class CrossFitted:
+    """An encoder's own training rows, whose labels must not come back to them."""
 
-    training: Training
-    noise: float
-    seed: int
+    def __init__(self, encoder: Encoder, training: Training, noise: float, seed: int) -> None:
+        self.encoder, self.training, self.noise, self.seed = encoder, training, noise, seed
+        self._effects: dict[Cross, Floats] = {}
+
+    def design(self, recipe: Recipe, rows: Ints | None = None) -> Design:
+        rows = np.arange(len(self.training.y)) if rows is None else rows
+        effects = partial(self._effects_of, self.training.inner.reads[rows])
+        return Encoded(self.encoder, self.training.typed.take(rows), effects).design(recipe)
+
+    def _effects_of(self, inner_fold: Ints, term: Term, at: Ints) -> Floats:
+        if term.spec.columns not in self._effects:
+            self._effects[term.spec.columns] = self._by_inner_fold(term)
+        effects = self._effects[term.spec.columns][inner_fold, at]
+        if self.noise:
+            rng = np.random.default_rng([self.seed, term.spec.levels, *term.spec.sizes])
+            effects += rng.normal(0, self.noise * effects.std(), len(effects))
+        return effects
+
+    def _by_inner_fold(self, term: Term) -> Floats:
+        """Target means less the prior, so that an unseen level is 0 in every inner fold too."""
+        training = self.training
+        others = Others(term.positions(training.typed), training.inner)
+        hits, totals = others.sums(training.y * training.weight), others.sums(training.weight)
+        table = np.empty(hits.shape, np.float32)
+        for fold, sums in enumerate(zip(hits, totals, strict=True)):
+            table[fold] = smoothed(*sums, term.spec.smoothing)[0]
+        return table
 
 
 class Encoded:
     """Some rows as an encoder sees them. Recipes that share a term share the work on it."""
 
-    def __init__(self, encoder: Encoder, typed: Typed, fitting: CrossFitting | None = None) -> None:
-        self.encoder, self.typed, self.fitting = encoder, encoder.treated(typed), fitting
-        self._positions: dict[tuple[str, ...], Ints] = {}
+    def __init__(
+        self,
+        encoder: Encoder,
+        typed: Typed,
+        cross_fitted: Callable[[Term, Ints], Floats] | None = None,
+    ) -> None:
+        self.encoder, self.typed, self.cross_fitted = encoder, encoder.treated(typed), cross_fitted
+        self._positions: dict[Cross, Ints] = {}
 
-    def design(self, recipe: Recipe, rows: Ints | slice = EVERY_ROW) -> Design:
-        blocks = [
-            Block(block.sources, _narrowed(block, rows), block.width, block.direction)
-            for block in (*self._numbers(recipe), *self._categories(recipe))
-        ]
+    def design(self, recipe: Recipe) -> Design:
+        blocks = list(map(_narrowed, chain(self._numbers(recipe), self._categories(recipe))))
         if not blocks:
             raise InputError("A recipe has no column to learn from. Check its numbers and encoder.")
         widths = [block.width or 1 for block in blocks]
-        directions = [b.direction for b, w in zip(blocks, widths, strict=True) for _ in range(w)]
         is_sparse = any(block.width for block in blocks)
         matrix = _sparse(blocks, widths) if is_sparse else np.array([b.values for b in blocks]).T
-        return Design(matrix, [block.sources for block in blocks], widths, directions)
+        return Design(matrix, [b.sources for b in blocks], widths, [b.direction for b in blocks])
 
     def _numbers(self, recipe: Recipe) -> Iterator[Block]:
         spec = self.encoder.spec
@@ -108,30 +139,22 @@ class Encoded:
             at, kinds = self._positions[sources], _encodings(term, recipe, self.encoder)
             if "one_hot" in kinds:
                 labels = self.encoder.labels[sources]
-                yield Block(sources, labels[at], width=int(labels.max()) + 1)
+                yield Block(sources, labels[at], width=self.encoder.widths[sources])
             if "label" in kinds:
                 labels = self.encoder.labels[sources][at]
                 is_linear = recipe.model == "logistic"
                 yield Block(sources, labels / term.spec.levels if is_linear else labels)
             if "count" in kinds:
                 # A training row does not count itself, as no later row could.
-                rows = term.rows[at] - 1 if self.fitting else np.where(at < 0, 0, term.rows[at])
+                rows = np.where(at < 0, 0, term.rows[at]) - bool(self.cross_fitted)
                 yield Block(sources, np.log1p(rows))
             if "target" in kinds:
                 yield Block(sources, self._effects(term, at))
 
     def _effects(self, term: Term, at: Ints) -> Floats:
-        """Target means less the prior, so that an unseen level is 0 in every inner fold too."""
-        if self.fitting is None:
-            return np.where(at < 0, 0, term.effect[at])
-        training = self.fitting.training
-        others = Others(at, training.inner)
-        hits, totals = others.sums(training.y * training.weight), others.sums(training.weight)
-        effects = others.per_row(smoothed(hits, totals, term.spec.smoothing)[0])
-        if self.fitting.noise:
-            rng = np.random.default_rng([self.fitting.seed, term.spec.levels, *term.spec.sizes])
-            effects += rng.normal(0, self.fitting.noise * effects.std(), len(effects))
-        return effects
+        if self.cross_fitted:
+            return self.cross_fitted(term, at)
+        return np.where(at < 0, 0, term.effect[at])
 
 
 def _encodings(term: Term, recipe: Recipe, encoder: Encoder) -> set[str]:
@@ -150,9 +173,9 @@ def _encodings(term: Term, recipe: Recipe, encoder: Encoder) -> set[str]:
     return kinds - {"count"} if term.spec.levels < 50 else kinds
 
 
-def _narrowed(block: Block, rows: Ints | slice) -> Floats | Ints:
-    values = block.values[rows]
-    return values.astype(np.int32) if block.width else values.astype(np.float32)
+def _narrowed(block: Block) -> Block:
+    values = block.values.astype(np.int32 if block.width else np.float32, copy=False)
+    return Block(block.sources, values, block.width, block.direction)
 
 
 def _scaled(values: Floats, scale: Scale, recipe: Recipe) -> Floats:

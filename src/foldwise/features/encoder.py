@@ -28,7 +28,7 @@ from foldwise.features.target_means import InnerFolds, estimate_smoothing, smoot
 from foldwise.parquet import read_arrays, write_arrays
 from foldwise.settings import Encoding
 from foldwise.tables.dataset import thinned
-from foldwise.tables.schema import Typed
+from foldwise.tables.typed import Typed
 
 BINS = 16
 SELECTION_ROWS = 40_000
@@ -87,11 +87,19 @@ class Term:
         if typed.rows < 64:
             at = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
             return np.where(self.keys[at] == keys, at, -1)
-        if (size := prod(self.spec.sizes)) > max(DENSE_LOOKUP, 8 * typed.rows):
-            return pd.Index(self.keys).get_indexer(pd.Index(keys))
-        lookup = np.full(size + 1, -1)
+        if isinstance(self._lookup, pd.Index):
+            return self._lookup.get_indexer(pd.Index(keys))
+        return self._lookup[keys]
+
+    @cached_property
+    def _lookup(self) -> Ints | pd.Index:
+        if (size := prod(self.spec.sizes)) > max(DENSE_LOOKUP, 8 * len(self.keys)):
+            index = pd.Index(self.keys)
+            index.get_indexer(index[:1])  # Builds its table before other threads can share it.
+            return index
+        lookup = np.full(size + 1, -1, np.int32)
         lookup[self.keys] = np.arange(len(self.keys))
-        return lookup[keys]
+        return lookup
 
 
 @dataclass(frozen=True)
@@ -125,8 +133,12 @@ class Encoder:
         for term in self.terms:
             is_common = term.rows >= self.spec.min_level_rows
             numbered = np.where(is_common, np.cumsum(is_common) - 1, is_common.sum())
-            labels[term.spec.columns] = np.append(numbered, -1)
+            labels[term.spec.columns] = np.append(numbered, -1).astype(np.int32)
         return labels
+
+    @cached_property
+    def widths(self) -> dict[Cross, int]:
+        return {columns: int(labels.max()) + 1 for columns, labels in self.labels.items()}
 
     def save(self, folder: Path) -> None:
         (folder / "encoder.json").write_text(self.spec.model_dump_json(), "utf-8")
@@ -165,14 +177,15 @@ class EncoderPlan:
 
 
 def fit_encoder(training: Training, plan: EncoderPlan) -> Encoder:
-    typed = _clip(training.typed, plan.clipped)
+    rows = training.typed.rows
+    typed = _clip(training.typed.take(np.arange(0, rows, max(1, rows // SCALE_ROWS))), plan.clipped)
     scales = {name: _fit_scale(values) for name, values in typed.numbers.items()}
     # A column that is held monotone or clipped must not come back in as a category.
     barred = {*plan.directions, *(fence.column for fence in plan.clipped)}
     categories = [name for name in typed.codes if name not in barred]
     chosen = _singles(name for name in categories if name not in typed.numbers)
     if plan.select and categories:
-        chosen = _select(training.thinned(SELECTION_ROWS, plan.seed), categories, scales, plan)
+        chosen = _select(training, categories, scales, plan)
     crosses: list[Cross] = [(name,) for name in categories]
     crosses += chosen
     if plan.all_pairs:
@@ -195,6 +208,8 @@ def fit_encoder(training: Training, plan: EncoderPlan) -> Encoder:
 
 def _clip(typed: Typed, fences: Sequence[Fence]) -> Typed:
     """Where a column has fences for both classes, it is clipped to the span of the two."""
+    if not fences:
+        return typed
     numbers = dict(typed.numbers)
     for name in {fence.column for fence in fences}:
         own = [fence for fence in fences if fence.column == name]
@@ -203,7 +218,6 @@ def _clip(typed: Typed, fences: Sequence[Fence]) -> Typed:
 
 
 def _fit_scale(values: Floats) -> Scale:
-    values = values[:: max(1, len(values) // SCALE_ROWS)]
     known = np.sort(values[~np.isnan(values)])
     if len(known) == 0:
         return Scale(median=0, mean=0, spread=1, low=0, high=0, edges=[])
@@ -231,9 +245,10 @@ def _fit_term(cross: Cross, training: Training, plan: EncoderPlan, signals: list
 
 
 def _select(
-    sample: Training, categories: list[str], scales: Mapping[str, Scale], plan: EncoderPlan
+    training: Training, categories: list[str], scales: Mapping[str, Scale], plan: EncoderPlan
 ) -> dict[Cross, list[Signal]]:
     """The true categories, the whole numbers that act as codes, and the crosses that add most."""
+    sample = training.thinned(SELECTION_ROWS, plan.seed)
     typed, residuals = sample.typed, Residuals(sample.y, sample.weight, sample.inner)
     codes = {name: compact(typed.codes[name], plan.sizes[name])[1] for name in categories}
     strength = {name: residuals.z(residuals.effect(codes[name])) for name in categories}
@@ -254,8 +269,8 @@ def _select(
         for name in categories
         if (name,) in chosen or plan.sizes[name] <= 2 * BINS
     }
-    most = plan.encoding.max_crosses
-    for cross, signal in select_crosses(parents, plan.sizes, residuals, strength, most):
+    most, rows = plan.encoding.max_crosses, len(training.y)
+    for cross, signal in select_crosses(parents, plan.sizes, residuals, strength, most, rows):
         chosen.setdefault(cross, []).append(signal)
     return chosen
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -72,10 +71,6 @@ class Others:
 
     def per_row(self, table: Floats) -> Floats:
         return np.asarray(table.ravel()[self.read])
-
-    @cached_property
-    def rows(self) -> Floats:
-        return self.sums(None)
 
 
 def smoothed(hits: Floats, totals: Floats, smoothing: float) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ import xxhash
 from foldwise.arrays import Ints, Mask
 from foldwise.parquet import read_arrays, write_arrays
 from foldwise.tables.levels import factorize
-from foldwise.tables.schema import Typed
+from foldwise.tables.typed import Typed
 from foldwise.tables.units import scrambled
 
 ROWS_FILE = "rows.parquet"

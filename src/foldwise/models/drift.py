@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from foldwise.arrays import Floats, Ints
 from foldwise.findings import Finding, finding
-from foldwise.tables.schema import Schema, Typed
+from foldwise.tables.schema import Schema
+from foldwise.tables.typed import Typed
 
 BINS = 10
 COMMON_LEVELS = 20
@@ -119,7 +120,7 @@ def _step(rows: int) -> int:
 
 def _watched(schema: Schema, typed: Typed) -> dict[str, Floats | Ints]:
     """Dates are not watched, as later rows always have later ones."""
-    columns: dict[str, Floats | Ints] = {**typed.codes, **typed.numbers}
+    columns = typed.columns
     return {name: columns[name] for name in schema.inputs if name in columns}
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from foldwise.arrays import Floats, Ints, Mask
 from foldwise.errors import InputError
-from foldwise.features.design import CrossFitting, Encoded, Matrix
+from foldwise.features.design import CrossFitted, Encoded, Matrix
 from foldwise.features.encoder import Encoder, EncoderPlan, Training, fit_encoder
 from foldwise.features.outliers import Filter, fit_filter
 from foldwise.features.ranking import Ranking, rank_correlations
@@ -29,7 +29,7 @@ from foldwise.tables.schema import QUANTITIES, Schema
 
 # Margins kept for each fit. Past this, only the stages nearest the best are kept: with so many
 # validation rows the choice among them is no longer a matter of luck.
-MARGIN_BUDGET = 2_000_000
+MARGIN_BUDGET = 1_000_000
 
 
 class Needs(BaseModel, frozen=True):
@@ -142,11 +142,11 @@ class Fold:
         training = self.training(kept)
         if sampling.rows_to_fit(training.y, FASTEST_PACE) == len(training.y):
             return None
-        encoded = Encoded(encoder, training.typed, CrossFitting(training, 0, self.seed))
+        own, recipe = CrossFitted(encoder, training, 0, self.seed), TUNED["lightgbm"]
         rows, _ = thinned(training.y, training.weight, sampling.PILOT_ROWS, self.seed)
-        return sampling.likeness(
-            encoded.design(TUNED["lightgbm"]).matrix, training.y, rows, self.seed
-        )
+        is_rare = training.y[rows] == (training.y.mean() <= 0.5)
+        batches = (own.design(recipe, batch).matrix for batch in training.typed.batches())
+        return sampling.likeness(own.design(recipe, rows).matrix, is_rare, batches, self.seed)
 
     def fit(
         self,
@@ -165,30 +165,30 @@ class Fold:
         most, seed = sampling.rows_to_fit(training.y, member.pace), self.seed + (self.index or 0)
         if recipe.tuned and likeness is not None and most < len(rows):
             rows, weight = sampling.sample_rows(training.y, weight, likeness, most, seed)
-        fitting = CrossFitting(training, noise, self.seed)
-        design = Encoded(encoder, training.typed, fitting).design(recipe, rows)
+        design = CrossFitted(encoder, training, noise, self.seed).design(recipe, rows)
+        y, defaults = training.y[rows], tuned_params(member, training.y)
+        del training, rows
         scored = self.folds.validation(self.index)
         outcomes = self.dataset.outcomes.take(scored)
-        defaults = tuned_params(member, training.y)
         problem = Problem(
             design,
-            training.y[rows],
+            y,
             weight,
-            validation=self._matrix(encoder, recipe, scored) if len(scored) else None,
+            validation=self._matrices(encoder, recipe, scored),
             params=defaults | recipe.params,
             tuned=recipe.tuned,
             seed=seed,
             threads=threads,
             last_stage=last_stage,
         )
-        del training, fitting
         stops_early = recipe.tuned and last_stage is None
         watch = Watch(outcomes.y, outcomes.weight, stops_early, is_out_of_time)
         learner = learner_class(recipe.model).fit(problem, watch)
         return Fit(_staged(watch), learner)
 
-    def _matrix(self, encoder: Encoder, recipe: Recipe, rows: Ints) -> Matrix:
-        return Encoded(encoder, self.dataset.typed.take(rows)).design(recipe).matrix
+    def _matrices(self, encoder: Encoder, recipe: Recipe, rows: Ints) -> list[Matrix]:
+        typed = self.dataset.typed.take(rows)
+        return [Encoded(encoder, typed.take(one)).design(recipe).matrix for one in typed.batches()]
 
 
 def kept_rows(treatment: Treatment | None, filter_: Filter | None) -> Mask | None:

@@ -7,7 +7,7 @@ margins are kept for each, so that the stage can be chosen afterwards by the oth
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -33,12 +33,12 @@ LEAST_FALL = 1e-5
 
 @dataclass(frozen=True)
 class Problem:
-    """`last_stage` is set for a refit, whose stage has been chosen already."""
+    """`validation` comes in batches. A refit has none, but has its `last_stage` chosen already."""
 
     design: Design
     y: Ints
     weight: Floats
-    validation: Matrix | None
+    validation: Sequence[Matrix]
     params: Mapping[str, Any]
     tuned: bool
     seed: int
@@ -59,9 +59,10 @@ class Watch:
     margins: list[Floats] = field(default_factory=list)
     was_cut_short: bool = False
 
-    def record(self, stage: int, margins: Floats | None) -> None:
+    def record(self, stage: int, batches: Sequence[Floats]) -> None:
         self.stages.append(stage)
-        if margins is not None:
+        if batches:
+            margins = np.concatenate(batches)
             self.margins.append(margins.astype(np.float32))
             self.losses.append(margin_loss(self.y, margins, self.weight))
 
@@ -118,7 +119,7 @@ def boost(
     watch: Watch,
     rounds: int,
     grow: Callable[[int], object],
-    margins: Callable[[], Floats],
+    margins: Callable[[], list[Floats]],
 ) -> None:
     """Grow trees, looking at the validation rows at rounds that are the same in every fold."""
     done = 0
@@ -127,7 +128,7 @@ def boost(
             grow(done)
             done += 1
         if not watch.stages or done > watch.stages[-1]:
-            watch.record(done, None if problem.validation is None else margins())
+            watch.record(done, margins())
         if done < stage or watch.has_stalled(patience=3):
             return
 

@@ -38,8 +38,8 @@ class LightGbm:
             **_main_names(problem.params),
         }
         rounds = round_limit(params.pop("num_iterations", None), problem)
-        if any(problem.design.directions):
-            params["monotone_constraints"] = problem.design.directions
+        if directions := problem.design.directions:
+            params["monotone_constraints"] = directions
         try:
             rows = lightgbm.Dataset(
                 problem.design.matrix, problem.y, weight=problem.weight, params=params
@@ -47,16 +47,18 @@ class LightGbm:
             booster = lightgbm.Booster(params, rows)
         except lightgbm.basic.LightGBMError as error:
             raise InputError(f"LightGBM refuses its parameters: {str(error).strip()}") from None
-        total, counted = np.zeros(len(watch.y)), 0
+        totals: list[Floats] = [np.zeros(batch.shape[0]) for batch in problem.validation]
+        counted = 0
 
-        def margins() -> Floats:
-            nonlocal total, counted
+        def margins() -> list[Floats]:
+            nonlocal counted
             if booster.current_iteration() > counted:
-                total = total + booster.predict(
-                    problem.validation, counted, raw_score=True, num_threads=problem.threads
-                )
+                for total, batch in zip(totals, problem.validation, strict=True):
+                    total[:] += booster.predict(
+                        batch, counted, raw_score=True, num_threads=problem.threads
+                    )
             counted = booster.current_iteration()
-            return total
+            return totals
 
         def grow(done: int) -> None:
             # A draw of columns that allows no split adds no tree, and stages must count trees.

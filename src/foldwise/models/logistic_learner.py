@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.sparse import csr_matrix, diags
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Floats, Ints, Mask
 from foldwise.errors import InputError, suggestion
 from foldwise.features.design import Matrix
 from foldwise.models.learner import Problem, Watch
@@ -34,11 +34,14 @@ class Logistic:
     def fit(cls, problem: Problem, watch: Watch) -> Logistic:
         estimator = _estimator(problem)
         strengths = _strengths(problem)
+        matrix, used = _without_empty_columns(problem.design.matrix)
+        directions = np.repeat(problem.design.signs, problem.design.widths)[used]
         path = []
         for stage, strength in enumerate(strengths[: problem.last_stage], start=1):
-            path.append(_solve(_with_strength(estimator, strength), problem))
-            scored = problem.validation
-            watch.record(stage, None if scored is None else cls(np.array(path[-1:])).margin(scored))
+            solved = _solve(_with_strength(estimator, strength), matrix, directions, problem)
+            path.append(np.zeros(len(used) + 1))
+            path[-1][np.append(used, True)] = solved
+            watch.record(stage, list(map(cls(path[-1][None]).margin, problem.validation)))
             if watch.has_stalled(patience=1) or (stage < len(strengths) and watch.must_stop()):
                 break
         return cls(np.array(path))
@@ -93,9 +96,18 @@ def _with_strength(estimator: LogisticRegression, strength: float) -> LogisticRe
     return estimator.set_params(**penalty)
 
 
-def _solve(estimator: LogisticRegression, problem: Problem) -> Floats:
+def _without_empty_columns(matrix: Matrix) -> tuple[Matrix, Mask]:
+    """A sample of rows meets few of a million levels, and the others' slopes are 0 anyway."""
+    used = np.ones(matrix.shape[1], bool)
+    if isinstance(matrix, csr_matrix):
+        used = np.bincount(matrix.indices, minlength=len(used)) > 0
+    return (matrix if used.all() else matrix[:, used]), used
+
+
+def _solve(
+    estimator: LogisticRegression, matrix: Matrix, directions: Ints, problem: Problem
+) -> Floats:
     """A column whose slope goes against its required direction is left out, and the rest refit."""
-    matrix, directions = problem.design.matrix, np.array(problem.design.directions)
     allowed = np.ones(len(directions), np.float32)
     while True:
         try:

@@ -4,10 +4,12 @@ An even sample would lose the few look-alikes that decide precision, so a pilot 
 them, and they are the likeliest to be kept. The weights undo the sampling.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import expit
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints, Mask
 from foldwise.features.design import Matrix
 
 LEAST_ROWS = 25_000
@@ -37,15 +39,16 @@ def rows_to_fit(y: Ints, pace: float) -> int:
     return rows if rows < 0.7 * len(y) else len(y)
 
 
-def likeness(matrix: Matrix, y: Ints, rows: Ints, seed: int) -> Ints:
-    """How much each row looks like the rare class, from 1 to 255, by a pilot fitted on `rows`."""
+def likeness(sample: Matrix, is_rare: Mask, batches: Iterable[Matrix], seed: int) -> Ints:
+    """How much each row looks like the rare class, from 1 to 255, by a pilot fitted on `sample`."""
     import lightgbm
 
-    is_rare = y == (y.mean() <= 0.5)
-    sample = lightgbm.Dataset(matrix[rows], is_rare[rows].astype(np.float32), params=PILOT)
-    pilot = lightgbm.train(PILOT | {"seed": seed}, sample, PILOT_ROUNDS)
-    probability = expit(pilot.predict(matrix, raw_score=True, num_threads=1))
-    return np.asarray(np.ceil(255 * np.sqrt(probability)).clip(1), np.uint8)
+    rows = lightgbm.Dataset(sample, is_rare.astype(np.float32), params=PILOT)
+    pilot = lightgbm.train(PILOT | {"seed": seed}, rows, PILOT_ROUNDS)
+    margins = (pilot.predict(batch, raw_score=True, num_threads=1) for batch in batches)
+    return np.concatenate(
+        [np.ceil(255 * expit(m) ** 0.5).clip(1).astype(np.uint8) for m in margins]
+    )
 
 
 def sample_rows(

@@ -23,13 +23,12 @@ from foldwise.models.learner import Learner, learner_class
 from foldwise.models.manifest import Manifest, Part, read_manifest, write_manifest
 from foldwise.models.seen import SeenRows
 from foldwise.settings import Reading
-from foldwise.tables.schema import Schema, Typed
+from foldwise.tables.schema import Schema
 from foldwise.tables.sources import from_frame
+from foldwise.tables.typed import Typed
 
 if TYPE_CHECKING:
     import pandas as pd
-
-BATCH_CELLS = 500_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,12 +118,9 @@ class Model:
         return typed
 
     def _in_batches(self, compute: Callable[[Typed], Floats], typed: Typed) -> Floats:
-        """One batch on each core. Small batches also bound the memory that features take."""
         if typed.rows < 64:
             return compute(typed)
-        most = max(BATCH_CELLS // len(self.schema.inputs), 500)
-        count = cores() * -(-typed.rows // (most * cores()))
-        batches = np.array_split(np.arange(typed.rows), min(count, typed.rows))
+        batches = typed.batches(multiple_of=cores())
         return np.concatenate(on_every_core(lambda rows: compute(typed.take(rows)), batches))
 
     def _designs(self, typed: Typed) -> Iterator[tuple[Part, Learner, Design]]:

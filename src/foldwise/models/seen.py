@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Ints
 from foldwise.parquet import read_arrays, write_arrays
-from foldwise.tables.schema import Typed
+from foldwise.tables.typed import Typed
 
 SKETCH_ROWS = 5_000
 

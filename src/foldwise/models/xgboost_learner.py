@@ -39,25 +39,23 @@ class XgBoost:
             **_main_names(problem.params),
         }
         rounds = round_limit(params.pop("n_estimators", None), problem)
-        if any(problem.design.directions):
-            params["monotone_constraints"] = tuple(problem.design.directions)
+        if directions := problem.design.directions:
+            params["monotone_constraints"] = tuple(directions)
         is_weighted = problem.weight.min() < problem.weight.max()
         weight = problem.weight if is_weighted else None
         rows = xgboost.DMatrix(
             problem.design.matrix, problem.y, weight=weight, nthread=problem.threads
         )
-        scored = rows
-        if problem.validation is not None:
-            scored = xgboost.DMatrix(problem.validation, nthread=problem.threads)
+        scored = [xgboost.DMatrix(batch, nthread=problem.threads) for batch in problem.validation]
         try:
-            booster = xgboost.Booster(params, [rows, scored])
+            booster = xgboost.Booster(params, [rows, *scored])
             booster.save_config()  # This is where the parameters are checked.
         except xgboost.core.XGBoostError as error:
             reason = str(error).split("Stack trace")[0].strip()
             raise InputError(f"XGBoost refuses its parameters: {reason}") from None
 
-        def margins() -> Floats:
-            return np.asarray(booster.predict(scored, output_margin=True))
+        def margins() -> list[Floats]:
+            return [booster.predict(batch, output_margin=True) for batch in scored]
 
         boost(problem, watch, rounds, lambda done: booster.update(rows, done), margins)
         return cls(booster.reset())

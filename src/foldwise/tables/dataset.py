@@ -14,7 +14,8 @@ from foldwise.arrays import Floats, Ints
 from foldwise.findings import Finding
 from foldwise.parquet import read_arrays, write_arrays
 from foldwise.tables.labels import Labels
-from foldwise.tables.schema import QUANTITIES, Column, Schema, Typed
+from foldwise.tables.schema import QUANTITIES, Column, Schema
+from foldwise.tables.typed import Typed
 
 
 class Description(BaseModel, frozen=True):

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from foldwise.arrays import Floats
-from foldwise.errors import InputError
+from foldwise.errors import Ambiguous
 from foldwise.tables.levels import decoded, distinct_texts
 from foldwise.tables.numbers import MISSING_MARKS, Parsed
 
@@ -98,7 +98,7 @@ def _day_month_order(
     else:
         example = next(m[0] for m in matches if int(m[1]) != int(m[3]))
         problem = f"{example!r} may have the day or the month first"
-    raise InputError(
+    raise Ambiguous(
         f"In column {name!r}, {problem}. Give --date-order dmy or mdy, or for codes --categorical."
     )
 

@@ -128,7 +128,7 @@ def _is_code(name: str, values: Floats) -> bool:
 
 
 def _number(name: str, parsed: Parsed, may_be_id: bool, may_be_category: bool) -> Inferred:
-    values, findings = parsed.values, unreadable_values(name, parsed)
+    values, findings = parsed.values, unreadable_values(name, parsed.unreadable)
     kind: Kind = "number" if _varies(values) else "constant"
     levels = None
     if kind == "number" and may_be_category and _is_whole(values):
@@ -146,7 +146,7 @@ def _date(name: str, parsed: Parsed) -> Inferred:
     parts = [part for part, values in calendar_features(parsed.values).items() if _varies(values)]
     kind: Kind = "date" if parts else "constant"
     column = Column(name=name, kind=kind, spelling=parsed.spelling, calendar=parts)
-    return Inferred(column, parsed.values, findings=unreadable_values(name, parsed))
+    return Inferred(column, parsed.values, findings=unreadable_values(name, parsed.unreadable))
 
 
 def _category(name: str, values: pa.ChunkedArray, may_be_id: bool) -> Inferred:

@@ -40,6 +40,8 @@ def distinct_texts(values: pa.ChunkedArray) -> tuple[list[str], Ints]:
     if len(values) == 0:
         return [], np.empty(0, np.int32)
     encoded = pc.dictionary_encode(values, null_encoding="encode").combine_chunks()
+    if is_text(values):
+        return encoded.dictionary.fill_null("").to_pylist(), encoded.indices.to_numpy()
     return list(map(cell_text, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
 
 

@@ -19,8 +19,9 @@ from foldwise.tables.labels import NO_LABEL, Labels, infer_labels
 from foldwise.tables.levels import factorize
 from foldwise.tables.names import find_column
 from foldwise.tables.numbers import NumberReader
-from foldwise.tables.schema import Column, Kind, Schema, Typed
+from foldwise.tables.schema import Column, Kind, Schema
 from foldwise.tables.sources import RawTable
+from foldwise.tables.typed import Typed
 from foldwise.tables.units import find_copies, joined
 
 ROLE_KINDS: dict[str, Kind] = {
@@ -209,10 +210,5 @@ def _left_out(columns: list[Inferred], roles: Roles) -> list[Finding]:
 
 def _assemble(columns: list[Inferred], rows: int) -> tuple[Schema, Typed]:
     levels = {one.column.name: one.levels for one in columns if one.levels is not None}
-    schema, typed = Schema([one.column for one in columns], levels), Typed(rows)
-    for one in columns:
-        if one.column.kind == "category":
-            typed.codes[one.column.name] = one.cells
-        elif one.column.features:
-            schema.add_parsed(typed, one.column, one.cells)
-    return schema, typed
+    schema = Schema([one.column for one in columns], levels)
+    return schema, schema.typed({one.column.name: one.cells for one in columns}, rows)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.arrays import Floats, Mask
-from foldwise.errors import InputError
+from foldwise.errors import Ambiguous
 from foldwise.tables.levels import as_text, decoded, is_text
 
 Mark = Literal["point", "comma"]
@@ -117,7 +117,7 @@ class NumberReader:
             pc.match_substring_regex(either, "[.,]" if self.sep == ";" else ",")
         )
         if len(doubtful) and self.sep != "," and trained is None:
-            raise InputError(
+            raise Ambiguous(
                 f"In column {name!r}, {doubtful[0].as_py()!r} may be a decimal or have a "
                 "thousands separator. Give --decimal point or --decimal comma."
             )

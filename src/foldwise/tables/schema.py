@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from foldwise.arrays import Floats, Ints
-from foldwise.errors import InputError, listed
+from foldwise.errors import Ambiguous, InputError, listed
 from foldwise.findings import Finding, finding
 from foldwise.settings import Reading
 from foldwise.tables.dates import calendar_features, read_dates
@@ -22,7 +25,7 @@ from foldwise.tables.levels import distinct_texts, level_of
 from foldwise.tables.names import match_column
 from foldwise.tables.numbers import NumberReader, Parsed
 from foldwise.tables.sources import RawTable
-from foldwise.tables.units import row_hashes
+from foldwise.tables.typed import Typed
 
 Kind = Literal[
     "number", "number and category", "coded category", "category", "date",
@@ -31,6 +34,7 @@ Kind = Literal[
 QUANTITIES: tuple[Kind, ...] = ("number", "number and category")
 FEATURE_KINDS = (*QUANTITIES, "coded category", "category", "date")
 UNSEEN = -1
+KEPT_EXAMPLES = 1_000
 
 
 class Column(BaseModel, frozen=True):
@@ -46,33 +50,26 @@ class Column(BaseModel, frozen=True):
         return [self.name] if self.kind in FEATURE_KINDS else []
 
 
-@dataclass(frozen=True)
-class Typed:
-    """Numbers with NaN for missing, and category codes. A column can be in both."""
+@dataclass
+class Oddities:
+    """What conversion has met so far, over however many batches of one table."""
 
-    rows: int
-    numbers: dict[str, Floats] = field(default_factory=dict)
-    codes: dict[str, Ints] = field(default_factory=dict)
+    unreadable: dict[str, Counter[str]] = field(default_factory=dict)
+    unseen: Counter[str] = field(default_factory=Counter)
+    spellings: dict[str, str] = field(default_factory=dict)
 
-    def take(self, rows: Ints) -> Typed:
-        return Typed(
-            len(rows),
-            {name: values[rows] for name, values in self.numbers.items()},
-            {name: codes[rows] for name, codes in self.codes.items()},
-        )
+    def note(self, name: str, parsed: Parsed) -> None:
+        if parsed.spelling and self.spellings.setdefault(name, parsed.spelling) != parsed.spelling:
+            raise Ambiguous(f"The spelling of {name!r} changes along the table.")
+        if parsed.unreadable:
+            counts = self.unreadable.get(name, Counter()) + parsed.unreadable
+            self.unreadable[name] = _bounded(counts)
 
-    def hashes(self) -> Ints:
-        """Of each row's features. Saved models and the registry store these: never change them."""
-        columns = self.codes | self.numbers
-        return row_hashes((columns[name] for name in sorted(columns)), self.rows)
-
-    def only(self, features: Iterable[str]) -> Typed:
-        kept = set(features)
-        return Typed(
-            self.rows,
-            {name: values for name, values in self.numbers.items() if name in kept},
-            {name: codes for name, codes in self.codes.items() if name in kept},
-        )
+    @property
+    def findings(self) -> list[Finding]:
+        unreadable = (unreadable_values(name, counts) for name, counts in self.unreadable.items())
+        unseen = [_unseen_levels(name, count) for name, count in self.unseen.items() if count]
+        return [*chain.from_iterable(unreadable), *unseen]
 
 
 @dataclass(frozen=True)
@@ -97,39 +94,45 @@ class Schema:
         return [column.name for column in self.columns if column.features]
 
     def convert(self, raw: RawTable, reading: Reading) -> tuple[Typed, list[Finding]]:
+        oddities = Oddities()
+        return self.convert_batch(raw, reading, oddities), oddities.findings
+
+    def convert_batch(self, raw: RawTable, reading: Reading, oddities: Oddities) -> Typed:
         found = self._locate(raw.table.column_names)
         reader = NumberReader(raw.table, raw.sep, reading.decimal)
-        typed, findings = Typed(len(raw.table)), []
-        for column in self.columns:
-            if not column.features:
-                continue
+        cells: dict[str, NDArray[Any]] = {}
+        for column in (one for one in self.columns if one.features):
             values = raw.table[found[column.name]]
             if column.kind == "category":
-                texts, positions = distinct_texts(values)
-                code_of = self._code_of[column.name]
-                codes = [code_of.get(level_of(text), UNSEEN) for text in texts]
-                typed.codes[column.name] = np.array(codes, np.int32)[positions]
+                cells[column.name] = self._codes(column.name, values)
                 continue
             if column.kind == "date":
                 parsed = read_dates(values, column.name, reading.date_order, column.spelling)
             else:
                 parsed = reader.read(found[column.name], column.spelling)
-            self.add_parsed(typed, column, parsed.values)
-            findings += unreadable_values(column.name, parsed)
-        return typed, findings + self._unseen_levels(typed)
+            oddities.note(column.name, parsed)
+            cells[column.name] = parsed.values
+        typed = self.typed(cells, len(raw.table))
+        for name in self.names("category", "coded category"):
+            oddities.unseen[name] += int((typed.codes[name] == UNSEEN).sum())
+        return typed
 
-    def add_parsed(self, typed: Typed, column: Column, values: Floats) -> None:
-        if column.kind == "date":
-            calendar = calendar_features(values)
-            parts = [calendar[part] for part in column.calendar]
-            typed.numbers.update(zip(column.features, parts, strict=True))
-            return
-        typed.numbers[column.name] = values
-        if column.name in self.levels:
-            levels = self.levels[column.name].to_numpy()
-            at = np.minimum(np.searchsorted(levels, values), len(levels) - 1)
-            seen = (levels[at] == values) | (np.isnan(values) & np.isnan(levels[at]))
-            typed.codes[column.name] = np.where(seen, at, UNSEEN).astype(np.int32)
+    def typed(self, cells: Mapping[str, NDArray[Any]], rows: int) -> Typed:
+        """`cells` holds each input column's level codes or parsed values."""
+        numbers, codes = {}, {}
+        for column in (one for one in self.columns if one.features):
+            name, values = column.name, cells[column.name]
+            if column.kind == "category":
+                codes[name] = values
+            elif column.kind == "date":
+                calendar = calendar_features(values)
+                parts = [calendar[part] for part in column.calendar]
+                numbers.update(zip(column.features, parts, strict=True))
+            else:
+                numbers[name] = values
+                if name in self.levels:
+                    codes[name] = _places(values, self.levels[name].to_numpy())
+        return Typed(rows, numbers, codes)
 
     def save_levels(self, path: Path) -> None:
         rows = [
@@ -138,7 +141,7 @@ class Schema:
         ]
         kinds = {"column": pa.string(), "texts": pa.list_(pa.string())}
         layout = pa.schema(kinds | {"numbers": pa.list_(pa.float64())})
-        pq.write_table(pa.Table.from_pylist(rows, layout), path)
+        pq.write_table(pa.Table.from_pylist(rows, layout), path, compression="zstd")
 
     @staticmethod
     def load_levels(path: Path) -> dict[str, pa.Array]:
@@ -167,25 +170,40 @@ class Schema:
             )
         return {name: match for name, match in found.items() if match}
 
-    def _unseen_levels(self, typed: Typed) -> list[Finding]:
-        categories = self.names("category", "coded category")
-        counts = {name: int((typed.codes[name] == UNSEEN).sum()) for name in categories}
-        return [
-            finding(
-                "unseen-levels",
-                f"{count:,} rows have a value of {name!r} that training never saw. It "
-                "counts as average; retrain if such rows are common.",
-                [name],
-                count,
-            )
-            for name, count in counts.items()
-            if count
-        ]
+    def _codes(self, name: str, values: pa.ChunkedArray) -> Ints:
+        (texts, positions), code_of = distinct_texts(values), self._code_of[name]
+        codes = np.fromiter(map(code_of.get, texts, repeat(UNSEEN)), np.int32, len(texts))
+        for at in np.flatnonzero(codes == UNSEEN):
+            codes[at] = code_of.get(level_of(texts[at]), UNSEEN)
+        return codes[positions]
 
 
-def unreadable_values(name: str, parsed: Parsed) -> list[Finding]:
-    if not (count := parsed.unreadable.total()):
+def unreadable_values(name: str, counts: Counter[str]) -> list[Finding]:
+    if not (count := counts.total()):
         return []
-    examples = listed([text for text, _ in parsed.unreadable.most_common()], most=3)
-    message = f"{count:,} values of {name!r} could not be read and count as missing: {examples}."
+    examples = listed([text for text, _ in counts.most_common(3)])
+    message = (
+        f"{count:,} values of {name!r} could not be read and count as missing, such as {examples}."
+    )
     return [finding("unreadable-values", message, [name], count)]
+
+
+def _unseen_levels(name: str, count: int) -> Finding:
+    message = (
+        f"{count:,} rows have a value of {name!r} that training never saw. It counts as average; "
+        "retrain if such rows are common."
+    )
+    return finding("unseen-levels", message, [name], count)
+
+
+def _bounded(counts: Counter[str]) -> Counter[str]:
+    """The same total, with only the commonest texts."""
+    kept = Counter(dict(counts.most_common(KEPT_EXAMPLES)))
+    kept[next(iter(kept))] += counts.total() - kept.total()
+    return kept
+
+
+def _places(values: Floats, levels: Floats) -> Ints:
+    at = np.minimum(np.searchsorted(levels, values), len(levels) - 1)
+    seen = (levels[at] == values) | (np.isnan(values) & np.isnan(levels[at]))
+    return np.where(seen, at, UNSEEN).astype(np.int32)

@@ -9,6 +9,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.evaluation.metrics import roc_auc
 from foldwise.features.target_means import InnerFolds, cross_fitted_means
 from foldwise.findings import Finding, finding
+from foldwise.machine import on_every_core
 from foldwise.settings import FILE_ORDER, Roles
 from foldwise.tables.dataset import Outcomes, thinned
 from foldwise.tables.inference import Inferred, is_named_like_id
@@ -51,7 +52,9 @@ def leaking_columns(
 def doubts(columns: Sequence[Inferred], outcomes: Outcomes, roles: Roles) -> list[Finding]:
     found = [few_positives(outcomes, roles.target)]
     if not roles.group:
-        found += [_repeated_entity(one, outcomes) for one in columns]
+        # One row of each set of copies: those already share a fold.
+        rows = np.flatnonzero(~pd.Index(outcomes.unit).duplicated())
+        found += on_every_core(lambda one: _repeated_entity(one, outcomes, rows), columns)
     if not roles.time:
         found.append(_time_shift(None, outcomes.row.astype(np.float64), outcomes))
         dates = [one for one in columns if one.column.kind == "date"]
@@ -86,13 +89,11 @@ def few_positives(outcomes: Outcomes, target: str) -> Finding | None:
     return finding("few-positives", message, [target], count)
 
 
-def _repeated_entity(one: Inferred, outcomes: Outcomes) -> Finding | None:
+def _repeated_entity(one: Inferred, outcomes: Outcomes, rows: Ints) -> Finding | None:
     name, kind = one.column.name, one.column.kind
     is_coded = kind == "number" and not (one.cells[:1_000] % 1 > 0).any()
     if kind not in ("id", "category", "coded category", "number and category") and not is_coded:
         return None
-    # One row of each set of copies: those already share a fold.
-    rows = np.flatnonzero(~pd.Index(outcomes.unit).duplicated())
     codes, distinct = pd.factorize(one.cells[rows])
     sizes = np.bincount(codes[codes >= 0], minlength=1)
     repeated = int(sizes[sizes > 1].sum())

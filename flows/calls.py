@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import importlib
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -114,10 +113,11 @@ def _as_path(data: Data) -> Iterator[str | None]:
         return
     import pyarrow.parquet as pq
 
+    from foldwise.jobs.pruning import using
     from foldwise.tables.sources import from_frame
 
-    with tempfile.TemporaryDirectory(dir=workspace().cache) as folder:
-        path = Path(folder) / "DataFrame.parquet"
+    with using(workspace().cache) as scratch:
+        path = scratch / "DataFrame.parquet"
         pq.write_table(from_frame(data).table, path)
         yield str(path)
 

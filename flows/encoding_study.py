@@ -5,7 +5,7 @@ from prefect import flow
 from foldwise.evaluation.studies import recipe_members
 from foldwise.flows import steps
 from foldwise.flows.outputs import deliver
-from foldwise.flows.run import FLOW_OPTIONS, running
+from foldwise.flows.run import running
 from foldwise.report.content import Content
 from foldwise.results import EncodingsResult
 from foldwise.settings import Settings
@@ -13,11 +13,11 @@ from foldwise.tasks import studying
 from foldwise.tasks.training import Job
 
 
-@flow(name="foldwise encodings", flow_run_name="encodings {settings.target}", **FLOW_OPTIONS)
+@flow(name="foldwise encodings", flow_run_name="encodings {settings.target}", persist_result=False)
 def encoding_study(settings: Settings) -> EncodingsResult:
     """How should this table's categories be encoded?"""
-    with running() as run:
-        table = steps.load_and_split(run, settings, steps.source_of(settings.data))
+    with running(settings) as run:
+        table = steps.load_and_split(run, settings, run.source(settings.data))
         members, skipped = recipe_members(settings, table.dataset.schema)
         jobs = [Job(fold=fold, member=member) for member in members for fold in table.folds]
         fits = steps.fits_by_member(steps.encode_and_train(run, jobs, settings))

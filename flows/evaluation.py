@@ -3,25 +3,24 @@
 from prefect import flow
 
 from foldwise.files import file_digest
-from foldwise.flows import steps
 from foldwise.flows.outputs import deliver
-from foldwise.flows.run import FLOW_OPTIONS, running
+from foldwise.flows.run import running
 from foldwise.jobs.registry import find_model
 from foldwise.models.manifest import MANIFEST
 from foldwise.report.content import Content
 from foldwise.results import EvaluateResult
-from foldwise.settings import EvaluateSettings, Reading, Scoring
+from foldwise.settings import EvaluateSettings, Reading, Running, Scoring
 from foldwise.tasks import studying
 from foldwise.tasks.artifacts import Reference
 
 
-@flow(name="foldwise evaluate", flow_run_name="evaluate", **FLOW_OPTIONS)
+@flow(name="foldwise evaluate", flow_run_name="evaluate", persist_result=False)
 def evaluation(settings: EvaluateSettings) -> EvaluateResult:
     """Score a saved model on labelled rows that it has not learnt from."""
-    with running() as run:
+    with running(Running()) as run:
         folder = find_model(settings.model)
         model = Reference(path=folder, digest=file_digest(folder / MANIFEST))
-        source, reading = steps.source_of(settings.data), settings.part(Reading)
+        source, reading = run.source(settings.data), settings.part(Reading)
         scored = run.one(studying.score_model, model, source, reading, settings.part(Scoring))
         content = Content.load(scored.path)
         assert isinstance(content.result, EvaluateResult)

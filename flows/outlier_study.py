@@ -8,7 +8,7 @@ from foldwise.evaluation.studies import TREATMENTS, treatment_members, variant_n
 from foldwise.features.outliers import Filter
 from foldwise.flows import steps
 from foldwise.flows.outputs import deliver
-from foldwise.flows.run import FLOW_OPTIONS, running
+from foldwise.flows.run import running
 from foldwise.report.content import Content
 from foldwise.results import OutliersResult
 from foldwise.settings import Deciding, Reading, Settings
@@ -18,11 +18,11 @@ from foldwise.tasks.preparing import Treated
 from foldwise.tasks.training import Job
 
 
-@flow(name="foldwise outliers", flow_run_name="outliers {settings.target}", **FLOW_OPTIONS)
+@flow(name="foldwise outliers", flow_run_name="outliers {settings.target}", persist_result=False)
 def outlier_study(settings: Settings) -> OutliersResult:
     """Should outliers be removed from this table?"""
-    with running() as run:
-        source = steps.source_of(settings.data)
+    with running(settings) as run:
+        source = run.source(settings.data)
         table = steps.load_and_split(run, settings, source)
         members = treatment_members(settings, table.dataset)
         rankings, filters = steps.rank_and_fence(run, [*table.folds, table.whole], settings)
@@ -55,7 +55,7 @@ def outlier_study(settings: Settings) -> OutliersResult:
         if settings.filtered:
             rows = source.read(settings.part(Reading), [settings.target]).table
             kept = rows.take(table.dataset.outcomes.row[whole_filter.kept])
-            findings += write_table(kept, Path(settings.filtered))
+            findings += write_table([kept], Path(settings.filtered))
         compared = run.one(
             studying.compare_treatments,
             table.whole,

@@ -6,17 +6,21 @@ from pathlib import Path
 from foldwise.errors import InputError
 from foldwise.jobs.registry import find_model
 from foldwise.models.manifest import MANIFEST, read_manifest
+from foldwise.s3 import is_url
 from foldwise.settings import EvaluateSettings, Settings
-from foldwise.tables.sources import check_size, table_files
+from foldwise.tables.locations import table_files
+from foldwise.tables.sources import check_size
 from foldwise.tables.writing import check_output
 
 
 def check_before_running(settings: Settings | EvaluateSettings, writes_model: bool) -> None:
-    check_size(settings.data)
+    is_local = not is_url(settings.data)
+    if is_local:
+        check_size(settings.data)
     if isinstance(settings, EvaluateSettings):
         read_manifest(find_model(settings.model))
     elif settings.filtered:
-        check_output(Path(settings.filtered), table_files(settings.data))
+        check_output(Path(settings.filtered), table_files(settings.data) if is_local else ())
     if settings.out is not None:
         _check_folder(Path(settings.out).expanduser().absolute(), writes_model)
 

@@ -8,7 +8,7 @@ from foldwise.files import folder_digests, text_digest
 from foldwise.findings import by_severity
 from foldwise.flows import steps
 from foldwise.flows.outputs import deliver
-from foldwise.flows.run import FLOW_OPTIONS, Run, running
+from foldwise.flows.run import Run, running
 from foldwise.flows.training import Candidate, train_candidate
 from foldwise.flows.unattended import announce, exclusively, patiently
 from foldwise.jobs.contest import Arena, Evidence, decide
@@ -19,12 +19,11 @@ from foldwise.models.manifest import read_manifest
 from foldwise.results import RetrainResult, TaskCounts
 from foldwise.settings import Reading, Settings
 from foldwise.tables.names import loose_name
-from foldwise.tables.sources import check_size
 from foldwise.tasks import contesting
 from foldwise.tasks.artifacts import Reference, Source
 
 
-@flow(name="foldwise retrain", flow_run_name="retrain {settings.name}", **FLOW_OPTIONS)
+@flow(name="foldwise retrain", flow_run_name="retrain {settings.name}", persist_result=False)
 def retraining(settings: Settings) -> RetrainResult:
     """Retrain a job's model, and make it the champion if it holds its own on new rows."""
     with exclusively(settings, "retrain") as job:
@@ -35,15 +34,13 @@ def retraining(settings: Settings) -> RetrainResult:
 
 
 def _retrain(job: Registered, settings: Settings) -> RetrainResult:
-    check_size(settings.data)
-    state, source = job.state(), steps.source_of(settings.data)
-    fingerprint = text_digest(
-        source.digest + json.dumps(recorded_settings(settings), sort_keys=True)
-    )
-    if unchanged := state.version_trained_on(fingerprint):
-        return _skipped(job, unchanged, state.champion)
+    with running(settings, settings.time_limit) as run:
+        state, source = job.state(), run.source(settings.data)
+        recorded = json.dumps(recorded_settings(settings), sort_keys=True)
+        fingerprint = text_digest(source.digest + recorded)
+        if unchanged := state.version_trained_on(fingerprint):
+            return _skipped(job, unchanged, state.champion)
 
-    with running(settings.time_limit) as run:
         settings = _with_champions_label(job, state.champion, settings)
         challenger = train_candidate(run, settings, source)
         evidence = (

@@ -5,51 +5,68 @@ from __future__ import annotations
 import logging
 import math
 import queue
+import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from prefect import Task
-from prefect.context import FlowRunContext
 from prefect.futures import PrefectFuture
-from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from prefect.utilities.callables import get_call_parameters
+from prefect.utilities.engine import link_state_to_task_run_result
 from threadpoolctl import threadpool_limits
 
+from foldwise import s3
+from foldwise.errors import InputError
+from foldwise.files import make_folder
 from foldwise.flows.clock import called_at
+from foldwise.flows.recording import recorded
+from foldwise.jobs.fetching import fetched
 from foldwise.jobs.pruning import cap_bytes, prune, using
-from foldwise.machine import cores, free_memory
+from foldwise.machine import cores, release_memory, this_machine
+from foldwise.models.fitting import Footprint
 from foldwise.results import TaskCounts
-from foldwise.server.connection import wait_until_recorded
-from foldwise.tasks.artifacts import Artifact, forget_dataset
-from foldwise.tasks.caching import in_cache
+from foldwise.settings import Running
+from foldwise.tables.locations import content_digest
+from foldwise.tables.sources import check_size
+from foldwise.tasks.artifacts import Artifact, Source, forget_dataset, local_cache
+from foldwise.tasks.caching import records_in
 from foldwise.tasks.training import Allowance, abandoned_runs
 from foldwise.workspace import workspace
 
-log = logging.getLogger("foldwise")
+if TYPE_CHECKING:
+    from foldwise.flows.cluster import Cluster
 
-FLOW_OPTIONS: dict[str, Any] = {
-    "task_runner": ThreadPoolTaskRunner(max_workers=cores()),
-    "persist_result": False,
-}
-# A fit holds its rows, their features and the library's own copy, in bytes for each cell.
-FIT_BYTES = 24
+log = logging.getLogger("foldwise")
 FITTING_SHARE_OF_TIME = 0.8
+LOOK_SECONDS = 2
 
 
 class Run:
-    def __init__(self, time_limit: float | None) -> None:
-        self.id = uuid.uuid4().hex
-        self.cache = workspace().cache
-        self.counts = TaskCounts()
-        self.submitted = 0
-        self.slots = cores()
+    """Tasks that run side by side go to the cluster, if there is one. The rest stay here."""
+
+    def __init__(self, cache: str, time_limit: float | None, stack: ExitStack) -> None:
+        self.id, self._stack = uuid.uuid4().hex, stack
+        self.counts, self.submitted = TaskCounts(), 0
+        self.cluster: Cluster | None = None
+        self._records, self._threads = records_in(cache), stack.enter_context(_threads())
+        self._rooms, self.slots = [this_machine()], 1
         started = called_at.get() or time.time()
         self.deadline = time_limit and started + time_limit * FITTING_SHARE_OF_TIME
 
-    def size_for(self, cells: int) -> None:
-        self.slots = max(1, min(cores(), free_memory() // max(FIT_BYTES * cells, 1)))
+    def source(self, data: str) -> Source:
+        path = self._stack.enter_context(fetched(data))
+        check_size(path)
+        return Source(path=path, digest=content_digest(path))
+
+    def size_for(self, footprint: Footprint) -> None:
+        """Call it with the table in memory."""
+        self._rooms = self.cluster.rooms_beside(footprint) if self.cluster else [this_machine()]
+        self.slots = sum(room.slots(footprint.fit) for room in self._rooms)
 
     @property
     def is_out_of_time(self) -> bool:
@@ -67,37 +84,58 @@ class Run:
         until, now = None, time.time()
         if self.deadline:
             until = now + (self.deadline - now) * min(1, 1.5 / math.ceil(left / self.slots))
-        return Allowance(run=self.id, threads=cores() // min(self.slots, fits), until=until)
+        side_by_side = math.ceil(min(self.slots, fits) / len(self._rooms))
+        threads = max(1, min(room.threads for room in self._rooms) // side_by_side)
+        return Allowance(run=self.id, threads=threads, until=until, on_dask=bool(self.cluster))
 
     def one(self, task: Task[..., Artifact], *inputs: object) -> Artifact:
-        return self.each(task, [inputs])[0]
+        return self._run(self._threads, task, [inputs])[0]
 
     def each(
         self, task: Task[..., Artifact], calls: Iterable[tuple[object, ...]]
     ) -> list[Artifact]:
         """Run the task once for each tuple of inputs, which is drawn when a slot is free."""
-        bound, started, cached = in_cache(task, self.cache), time.monotonic(), self.counts.cached
+        return self._run(self.cluster.runner if self.cluster else self._threads, task, calls)
+
+    def _run(
+        self,
+        runner: TaskRunner[Any],
+        task: Task[..., Artifact],
+        calls: Iterable[tuple[object, ...]],
+    ) -> list[Artifact]:
+        bound = task.with_options(result_storage=self._records)
+        started, cached, running = time.monotonic(), self.counts.cached, 0
         finished: queue.SimpleQueue[PrefectFuture[Artifact]] = queue.SimpleQueue()
         futures: list[PrefectFuture[Artifact]] = []
-        running = 0
         for inputs in calls:
-            futures.append(bound.submit(*inputs))
+            futures.append(runner.submit(bound, get_call_parameters(task.fn, inputs, {})))
             futures[-1].add_done_callback(finished.put)
             self.submitted, running = self.submitted + 1, running + 1
             if running == self.slots:
-                self._collect(finished.get())
+                self._collect(finished, runner)
                 running -= 1
         for _ in range(running):
-            self._collect(finished.get())
+            self._collect(finished, runner)
+        release_memory()
         if futures:
             was_cached = self.counts.cached - cached == len(futures)
             outcome = "cached" if was_cached else f"{time.monotonic() - started:.1f} s"
             log.info("%s%s: %s", task.name, f" × {len(futures)}" * (len(futures) > 1), outcome)
         return [future.result() for future in futures]
 
-    def _collect(self, future: PrefectFuture[Artifact]) -> None:
+    def _collect(
+        self, finished: queue.SimpleQueue[PrefectFuture[Artifact]], runner: TaskRunner[Any]
+    ) -> None:
+        while True:
+            try:
+                future = finished.get(timeout=LOOK_SECONDS)
+                break
+            except queue.Empty:
+                if self.cluster and runner is self.cluster.runner:
+                    self.cluster.require_workers()
         future.wait()
-        future.result()
+        # A worker's own link, by which the dashboard draws the graph, stays on the worker.
+        link_state_to_task_run_result(future.state, future.result())
         if future.state.name == "Cached":
             self.counts.cached += 1
         else:
@@ -105,19 +143,49 @@ class Run:
 
 
 @contextmanager
-def running(time_limit: float | None = None) -> Iterator[Run]:
-    run, context = Run(time_limit), FlowRunContext.get()
-    cap = cap_bytes()
-    assert context is not None
-    assert context.flow_run is not None
-    try:
+def running(where: Running, time_limit: float | None = None) -> Iterator[Run]:
+    cache, cap = _cache(where), cap_bytes()
+    with ExitStack() as stack:
+        recording = stack.enter_context(recorded())
+        stack.callback(forget_dataset)
+        stack.enter_context(using(local_cache(cache)))
         # Tasks fill the cores between them, and one thread keeps sums in one order.
-        with threadpool_limits(1, user_api="blas"), using(run.cache):
+        stack.enter_context(threadpool_limits(1, user_api="blas"))
+        run = Run(cache, time_limit, stack)
+        if where.dask:
+            run.cluster = stack.enter_context(_joined(where.dask, cache))
+        try:
             yield run
-            prune(run.cache, cap)
-    except BaseException:
-        abandoned_runs.add(run.id)
-        raise
+        except BaseException:
+            abandoned_runs.add(run.id)
+            raise
+        recording.tasks = run.submitted
+        prune(local_cache(cache), cap)
+
+
+def _cache(where: Running) -> str:
+    if where.cache and s3.is_url(where.cache):
+        return where.cache.rstrip("/")
+    folder = Path(where.cache).expanduser().resolve() if where.cache else workspace().cache
+    make_folder(folder)
+    return str(folder)
+
+
+@contextmanager
+def _threads() -> Iterator[TaskRunner[Any]]:
+    """After Ctrl-C it does not wait for a task, which may be minutes from its end."""
+    runner: ThreadPoolTaskRunner[Any] = ThreadPoolTaskRunner(max_workers=cores()).__enter__()
+    closing = threading.Thread(target=runner.cancel_all, daemon=True)
+    try:
+        yield runner
     finally:
-        wait_until_recorded(context.flow_run.id, run.submitted)
-        forget_dataset()
+        closing.start()
+        closing.join(LOOK_SECONDS)
+
+
+def _joined(address: str, cache: str) -> AbstractContextManager[Cluster]:
+    try:
+        from foldwise.flows.cluster import joined
+    except ModuleNotFoundError:
+        raise InputError('--dask needs the extra: install foldwise with ".[dask]".') from None
+    return joined(address, cache)

@@ -8,20 +8,20 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 
 from foldwise.errors import InputError
-from foldwise.flows.run import FLOW_OPTIONS, running
+from foldwise.flows.run import running
 from foldwise.flows.unattended import announce, exclusively, patiently
 from foldwise.jobs.inbox import Scored, waiting_files
 from foldwise.report.markdown import markdown_table
-from foldwise.settings import Reading, Settings
+from foldwise.settings import Reading, Running, Settings
 from foldwise.tasks.contesting import score_file
 
 DRIFT_CODES = {"score-drift", "column-drift", "missing-shift"}
 
 
-@flow(name="foldwise score", flow_run_name="score {settings.name}", **FLOW_OPTIONS)
+@flow(name="foldwise score", flow_run_name="score {settings.name}", persist_result=False)
 def scoring(settings: Settings) -> list[Scored]:
     """Score each file that the job has not scored yet. One bad file does not hold up the rest."""
-    with exclusively(settings, "score") as job, running() as run:
+    with exclusively(settings, "score") as job, running(Running()) as run:
         if not (settings.inbox and settings.outbox):
             raise InputError("Scoring needs the settings inbox and outbox.")
         if job.state().champion is None:

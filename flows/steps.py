@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from foldwise.evaluation.scoring import default_metric
 from foldwise.flows.run import Run
 from foldwise.models.assembly import recorded_settings
-from foldwise.models.fitting import Needs
+from foldwise.models.fitting import Footprint, Needs
 from foldwise.models.presets import encoding_of
 from foldwise.results import Basics, basics_of
 from foldwise.settings import Filtering, Metric, Reading, Roles, Settings, Splitting
 from foldwise.tables.dataset import Dataset
 from foldwise.tables.folds import FoldPlan, Folds
-from foldwise.tables.sources import content_digest
 from foldwise.tasks import preparing, reporting, training
 from foldwise.tasks.artifacts import Artifact, FoldRef, Source, open_dataset
 from foldwise.tasks.training import Done, Job
@@ -34,15 +32,11 @@ class Table:
         return [self.whole.model_copy(update={"index": index}) for index in range(self.plan.count)]
 
 
-def source_of(data: str) -> Source:
-    return Source(path=Path(data), digest=content_digest(data))
-
-
 def load_and_split(run: Run, settings: Settings, source: Source) -> Table:
     loaded = run.one(preparing.load, source, settings.part(Reading), settings.part(Roles))
     folds = run.one(preparing.assign_folds, loaded, settings.part(Splitting))
     dataset, plan = open_dataset(loaded), Folds.load(folds.path).plan
-    run.size_for(dataset.typed.rows * len(dataset.schema.column_of))
+    run.size_for(Footprint.of(dataset, plan.count))
     return Table(
         FoldRef(dataset=loaded, folds=folds, index=None, seed=settings.seed),
         dataset,

@@ -15,7 +15,7 @@ from foldwise.features.outliers import Filter
 from foldwise.flows import steps
 from foldwise.flows.filtering import Lineup, weigh_outliers
 from foldwise.flows.outputs import deliver
-from foldwise.flows.run import FLOW_OPTIONS, Run, running
+from foldwise.flows.run import Run, running
 from foldwise.flows.searching import search
 from foldwise.models.manifest import read_manifest
 from foldwise.models.presets import members_to_train, ships_a_refit
@@ -39,11 +39,11 @@ class Candidate:
     content: Content
 
 
-@flow(name="foldwise train", flow_run_name="train {settings.target}", **FLOW_OPTIONS)
+@flow(name="foldwise train", flow_run_name="train {settings.target}", persist_result=False)
 def training(settings: Settings) -> TrainResult:
     """Train, evaluate and save a classifier for a table with a yes/no outcome."""
-    with running(settings.time_limit) as run:
-        trained = train_candidate(run, settings, steps.source_of(settings.data))
+    with running(settings, settings.time_limit) as run:
+        trained = train_candidate(run, settings, run.source(settings.data))
         files = {"model": trained.model.path, "oof.parquet": trained.evaluated.path / "oof.parquet"}
         return deliver(run, trained.model, trained.content, trained.result, settings.out, files)
 

@@ -9,6 +9,7 @@ from prefect import get_run_logger
 from prefect.events import emit_event
 
 from foldwise.errors import ChangedWhileRead, InputError
+from foldwise.flows.recording import sign_in
 from foldwise.jobs.registry import Registered, registered
 from foldwise.server.connection import wait_for_event
 from foldwise.settings import Settings
@@ -23,6 +24,7 @@ def exclusively(settings: Settings, purpose: str) -> Iterator[Registered]:
     if settings.name is None:
         raise InputError('The settings need a name for the job, such as name = "churn".')
     job = registered(settings.name)
+    sign_in()  # Before the wait for the lock, which may be long.
     try:
         with job.lock(purpose):
             yield job

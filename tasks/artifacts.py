@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import threading
 import uuid
 from collections.abc import Callable
@@ -10,35 +11,82 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from foldwise import s3
 from foldwise.files import folder_digests, text_digest
 from foldwise.models.fitting import Fold
 from foldwise.settings import Reading
 from foldwise.tables.dataset import Dataset
 from foldwise.tables.folds import Folds
-from foldwise.tables.sources import RawTable, read_unchanged
+from foldwise.tables.locations import unchanged
+from foldwise.tables.sources import RawTable, read_table
+from foldwise.workspace import workspace
 
 
-class Reference(BaseModel, frozen=True):
+class Digested(BaseModel, frozen=True):
     """Only the digest enters a cache key, so equal content hits wherever it lies."""
 
-    path: Path
     digest: str
+
+
+class Reference(Digested, frozen=True):
+    path: Path
 
 
 class Source(Reference, frozen=True):
     """A user's table."""
 
     def read(self, reading: Reading, expected: list[str]) -> RawTable:
-        return read_unchanged(self.path, self.digest, reading, expected)
+        with unchanged(self.path, self.digest):
+            return read_table(self.path, reading, expected)
 
 
-class Artifact(Reference, frozen=True):
+class Artifact(Digested, frozen=True):
+    """`location` is a folder or a prefix on S3, of which each machine then keeps a copy."""
+
+    location: str
     is_partial: bool = False
 
+    @property
+    def path(self) -> Path:
+        if not s3.is_url(self.location):
+            return Path(self.location)
+        with _copying:
+            if not (self._copy in _checked and self._copy.exists()):
+                if not (self._copy.exists() and _digest(self._copy) == self.digest):
+                    self._download()
+                _checked.add(self._copy)
+            os.utime(self._copy)
+        return self._copy
+
     def verify(self) -> None:
-        os.utime(self.path)  # Marks it as in use, for pruning.
-        if self.is_partial or _digest(self.path) != self.digest:
-            raise ValueError(f"{self.path} is damaged or incomplete")
+        if self.is_partial:
+            raise ValueError(f"{self.location} is incomplete")
+        if s3.is_url(self.location):  # Not our copy: other machines will need the original.
+            self._download()
+            return
+        os.utime(self.location)  # Marks it as in use, for pruning.
+        self._require_digest(Path(self.location))
+
+    @property
+    def _copy(self) -> Path:
+        return workspace().cache / "artifacts" / self.location.rpartition("/")[2]
+
+    def _download(self) -> None:
+        self._copy.parent.mkdir(exist_ok=True)
+        # Named so that a prune takes it, if this process is killed.
+        with tempfile.TemporaryDirectory(prefix=self._copy.name, dir=self._copy.parent) as scratch:
+            fetched = s3.download(self.location, Path(scratch))
+            self._require_digest(fetched)
+            if self._copy.exists() and _digest(self._copy) != self.digest:
+                shutil.rmtree(self._copy)
+            try:
+                fetched.rename(self._copy)
+            except OSError:  # It is there already, and may be in use.
+                os.utime(self._copy)
+
+    def _require_digest(self, folder: Path) -> None:
+        if _digest(folder) != self.digest:
+            raise OSError(f"{self.location} is damaged. A rerun will make it again.")
 
 
 class FoldRef(BaseModel, frozen=True):
@@ -56,26 +104,39 @@ class FoldRef(BaseModel, frozen=True):
         return Fold(open_dataset(self.dataset), Folds.load(self.folds.path), self.index, self.seed)
 
 
-def write_artifact(cache: Path, save: Callable[[Path], object]) -> Artifact:
+def local_cache(cache: str) -> Path:
+    """Where this machine has the artifacts of that cache."""
+    return workspace().cache if s3.is_url(cache) else Path(cache)
+
+
+def write_artifact(cache: str, save: Callable[[Path], object]) -> Artifact:
     """Every write has a folder of its own, and nothing refers to it until it is complete."""
-    folder = cache / "artifacts" / uuid.uuid4().hex
+    folder = local_cache(cache) / "artifacts" / uuid.uuid4().hex
     folder.mkdir(parents=True)
+    location = f"{cache}/artifacts/{folder.name}" if s3.is_url(cache) else str(folder)
     try:
         save(folder)
+        if s3.is_url(cache):
+            s3.upload(folder, location)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    return Artifact(path=folder, digest=_digest(folder))
+    return Artifact(location=location, digest=_digest(folder))
 
 
-_dataset_lock = threading.Lock()
-_load_dataset = lru_cache(maxsize=1)(Dataset.load)
+_copying, _loading = threading.Lock(), threading.Lock()
+_checked: set[Path] = set()
+
+
+@lru_cache(maxsize=1)
+def _load_dataset(artifact: Artifact) -> Dataset:
+    return Dataset.load(artifact.path)
 
 
 def open_dataset(artifact: Artifact) -> Dataset:
     """Tasks in one process share one copy of the table."""
-    with _dataset_lock:
-        return _load_dataset(artifact.path)
+    with _loading:
+        return _load_dataset(artifact)
 
 
 def forget_dataset() -> None:

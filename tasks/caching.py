@@ -9,12 +9,14 @@ from typing import Any, Literal, ParamSpec
 from prefect import Task, task
 from prefect.cache_policies import CachePolicy
 from prefect.context import TaskRunContext
+from prefect.filesystems import WritableFileSystem
 from prefect.serializers import Serializer
 from prefect.utilities.annotations import quote
 from pydantic import BaseModel
 
+from foldwise import s3
 from foldwise.files import text_digest
-from foldwise.tasks.artifacts import Artifact, Reference, write_artifact
+from foldwise.tasks.artifacts import Artifact, Digested, write_artifact
 from foldwise.versions import code_digest, library_versions
 
 P = ParamSpec("P")
@@ -63,22 +65,41 @@ def cached_task(
     )
 
 
-def in_cache(cached: Task[P, Artifact], cache: Path) -> Task[P, Artifact]:
-    return cached.with_options(result_storage=cache / "results")
+class RecordsOnS3(WritableFileSystem):
+    """Prefect's records, beside the artifacts. Unlike its own blocks, this holds no keys."""
+
+    _block_type_name = "Foldwise Cache"
+    cache: str
+
+    def read_path(self, path: str, _sync: bool = True) -> bytes:  # type: ignore[override]
+        return s3.read_bytes(f"{self.cache}/results/{path}")
+
+    def write_path(self, path: str, content: bytes, _sync: bool = True) -> None:  # type: ignore[override]
+        s3.write_bytes(f"{self.cache}/results/{path}", content)
+
+
+def records_in(cache: str) -> Path | RecordsOnS3:
+    if not s3.is_url(cache):
+        return Path(cache) / "results"
+    records = RecordsOnS3(cache=cache)
+    records.write_path("probe", b"")  # Prefect would take a refusal for a cache miss.
+    records.save(f"foldwise-{text_digest(cache)[:12]}", overwrite=True, _sync=True)  # type: ignore[call-arg]
+    return records
 
 
 def store(save: Callable[[Path], object]) -> Artifact:
     """Write an artifact into the cache of the task that is running."""
     context = TaskRunContext.get()
     assert context is not None
-    assert isinstance(context.task.result_storage, Path)
-    return write_artifact(context.task.result_storage.parent, save)
+    records = context.task.result_storage
+    assert isinstance(records, Path | RecordsOnS3)
+    return write_artifact(str(records.parent) if isinstance(records, Path) else records.cache, save)
 
 
 def _canonical(value: object) -> object:
     if isinstance(value, quote):
         return _canonical(value.unwrap())
-    if isinstance(value, Reference):
+    if isinstance(value, Digested):
         return value.digest
     if isinstance(value, BaseModel):
         return {name: _canonical(field) for name, field in value}

@@ -38,11 +38,19 @@ class Allowance(BaseModel, frozen=True):
     run: str
     threads: int
     until: float | None
+    on_dask: bool
 
     def is_out_of_time(self) -> bool:
-        if self.run in abandoned_runs:
+        if self._is_abandoned():
             raise CancelledError
         return self.until is not None and time.time() > self.until
+
+    def _is_abandoned(self) -> bool:
+        if not self.on_dask:
+            return self.run in abandoned_runs
+        from foldwise.tasks.cluster import is_cancelled
+
+        return is_cancelled()
 
 
 class Job(BaseModel, frozen=True):

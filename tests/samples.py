@@ -6,9 +6,14 @@ import sys
 
 import numpy as np
 import pandas as pd
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.sorting import FlowRunSort
 from scipy.special import expit
 
 from foldwise.flows import train
+from foldwise.models.predictions import Extras, Predictor
+from foldwise.server.connection import connected
 from foldwise.settings import Reading, Roles, Splitting
 from foldwise.tables.folds import assign_folds
 from foldwise.tables.loading import load_dataset
@@ -61,6 +66,19 @@ def split(dataset, **splitting):
 
 def quick_train(data, target="churn", **settings):
     return train(data, target, **{"preset": "fast", "folds": 3, "outliers": "off"} | settings)
+
+
+def predict_table(model, raw, **extras):
+    predictor = Predictor(model, Reading(), Extras(**extras))
+    return predictor.predict(raw), predictor.findings
+
+
+def last_run():
+    """The state of each task run in the newest flow run, by name."""
+    with connected(), get_client(sync_client=True) as client:
+        (run,) = client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)
+        tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run.id]}))
+    return {task.name: task for task in tasks}
 
 
 def kinds(dataset):

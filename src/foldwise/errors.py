@@ -15,6 +15,9 @@ class Ambiguous(InputError):
 class ChangedWhileRead(InputError):
     """The table was still being written. Unlike other bad input, it may be fine in a moment."""
 
+    def __str__(self) -> str:
+        return f"{self.args[0]} changed while it was read. Run again once it is complete."
+
 
 def listed(names: Iterable[object], most: int = 8) -> str:
     shown = [repr(name) for name in names]

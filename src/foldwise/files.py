@@ -1,15 +1,19 @@
 """Content digests, and writes that appear whole or not at all."""
 
+import glob
 import hashlib
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import xxhash
+from filelock import FileLock
 
 from foldwise.errors import InputError
+
+LOCK = ".writing"
 
 
 def file_digest(path: Path) -> str:
@@ -37,13 +41,25 @@ def make_folder(folder: Path) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path for a file or folder, which takes `path`'s place if all goes well."""
     make_folder(path.parent)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    _clear_dead_drafts(path)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
     scratch.mkdir()
     draft = scratch / path.name
     try:
-        yield draft
-        if draft.is_dir() and path.is_dir():
-            path.rename(scratch / f"{path.name}.old")
-        draft.replace(path)
+        with FileLock(scratch / LOCK):
+            yield draft
+            if draft.is_dir() and path.is_dir():
+                path.rename(scratch / f"{path.name}.old")
+            draft.replace(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _clear_dead_drafts(path: Path) -> None:
+    """Those of a killed process. A draft is begun only once its writer holds the lock."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.draft"):
+        with suppress(OSError):  # It is locked, or has just gone.
+            if any(one.name != LOCK for one in scratch.iterdir()):
+                with FileLock(scratch / LOCK, timeout=0):
+                    pass
+                shutil.rmtree(scratch)

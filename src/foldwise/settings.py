@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -21,6 +22,7 @@ from pydantic import (
 )
 
 from foldwise.errors import InputError, suggestion
+from foldwise.s3 import checked_location, checked_path, is_url
 
 FILE_ORDER = "file-order"
 # It is a folder's name, so it has no separators and does not start with a dot.
@@ -51,6 +53,8 @@ def _as_seconds(value: object) -> object:
 
 
 Seconds = Annotated[float, BeforeValidator(_as_seconds), Field(ge=1)]
+Location = Annotated[str, AfterValidator(checked_location)]
+LocalPath = Annotated[str, AfterValidator(checked_path)]
 Names = Annotated[list[str], BeforeValidator(_as_texts)]
 
 
@@ -61,6 +65,7 @@ class Part(BaseModel):
         defer_build=True,
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
+        hide_input_in_errors=True,
     )
 
     @model_validator(mode="before")
@@ -216,8 +221,8 @@ class Scheduling(Part):
     cron: str | None = Field(None, description="When to retrain, such as 0 3 * * *.")
     interval: Seconds | None = Field(None, description="Seconds between retrainings, instead.")
     timezone: str = Field("UTC", description="Time zone of the cron, such as Asia/Seoul.")
-    inbox: str | None = Field(None, description="Folder or glob of files to score.")
-    outbox: str | None = Field(None, description="Folder for the scored files.")
+    inbox: LocalPath | None = Field(None, description="Folder or glob of files to score.")
+    outbox: LocalPath | None = Field(None, description="Folder for the scored files.")
     score_cron: str | None = Field(None, description="When to score. Default: as for retraining.")
     score_interval: Seconds | None = Field(None, description="Seconds between scorings, instead.")
 
@@ -234,12 +239,32 @@ class Scheduling(Part):
         return self
 
 
+class Running(Part):
+    """Where the work is done and kept, which never changes a result."""
+
+    dask: str | None = Field(None, description="Dask scheduler to fit on, such as tcp://host:8786.")
+    cache: Location | None = Field(
+        None, description="Folder or s3:// prefix for the artifacts. Default: in the workspace."
+    )
+
+
 class Settings(
-    Scheduling, Modelling, Deciding, Encoding, Correlating, Filtering, Splitting, Reading, Roles
+    Running,
+    Scheduling,
+    Modelling,
+    Deciding,
+    Encoding,
+    Correlating,
+    Filtering,
+    Splitting,
+    Reading,
+    Roles,
 ):
-    data: str = Field(description="A table: a file, a folder of parts or a glob.")
-    out: str | None = Field(None, description="Folder for the outputs.")
-    filtered: str | None = Field(None, description="File for the outlier study's filtered table.")
+    data: Location = Field(description="A file, a folder of parts or a glob, here or on S3.")
+    out: LocalPath | None = Field(None, description="Folder for the outputs.")
+    filtered: LocalPath | None = Field(
+        None, description="File for the outlier study's filtered table."
+    )
     recipes: dict[str, Recipe] = Field({}, description="Recipes to add or replace, by name.")
 
     @model_validator(mode="after")
@@ -261,9 +286,17 @@ class Scoring(Part):
 
 
 class EvaluateSettings(Reading, Scoring):
-    model: str = Field(description="A model folder, or a name in the registry.")
-    data: str = Field(description="A labelled table that the model has not learnt from.")
-    out: str | None = Field(None, description="Folder for the outputs.")
+    model: LocalPath = Field(description="A model folder, or a name in the registry.")
+    data: Location = Field(description="A labelled table that the model has not learnt from.")
+    out: LocalPath | None = Field(None, description="Folder for the outputs.")
+
+
+class PredictSettings(Reading):
+    model: LocalPath
+    data: Location
+    out: LocalPath
+    id: Names = []
+    explain: int = Field(0, ge=0)
 
 
 def validated(kind: type[PartT], values: Mapping[str, object]) -> PartT:
@@ -290,7 +323,7 @@ def read_config(path: str | Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    for key in ("data", "out", "filtered", "inbox", "outbox"):
-        if isinstance(values.get(key), str):
+    for key in ("data", "out", "filtered", "inbox", "outbox", "cache"):
+        if isinstance(values.get(key), str) and not is_url(values[key]):
             values[key] = str(Path(path).resolve().parent / Path(values[key]).expanduser())
     return values

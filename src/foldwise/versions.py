@@ -23,6 +23,12 @@ def library_versions() -> dict[str, str]:
     return found
 
 
+def installation() -> dict[str, str]:
+    """What two machines must share in order to share a run."""
+    prefect = {name: metadata.version(name) for name in ("prefect", "prefect-dask")}
+    return library_versions() | prefect | {"foldwise": code_digest()}
+
+
 @cache
 def code_digest() -> str:
     """Every source file counts, so that no edit to a helper can be missed."""

@@ -32,6 +32,10 @@ class Workspace:
         return self.root / "registry"
 
     @property
+    def processes(self) -> Path:
+        return self._folder("processes")
+
+    @property
     def prefect(self) -> Path:
         return self._folder("prefect")
 

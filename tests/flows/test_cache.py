@@ -6,26 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from prefect.client.orchestration import get_client
-from prefect.client.schemas.filters import FlowRunFilter
-from prefect.client.schemas.sorting import FlowRunSort
-from samples import command, customers, found, quick_train
+from samples import command, customers, found, last_run, quick_train
 
 import foldwise
 from foldwise import load_model, versions
 from foldwise.flows import encodings
-from foldwise.server.connection import connected
 from foldwise.workspace import workspace
 
 SETTINGS = {"model": ["xgboost", "logistic"], "folds": 2, "outliers": "auto"}
-
-
-def last_run():
-    """The state of each task run in the newest flow run, by name."""
-    with connected(), get_client(sync_client=True) as client:
-        (run,) = client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)
-        tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run.id]}))
-    return {task.name: task for task in tasks}
 
 
 def ran():

@@ -1,13 +1,10 @@
 """A job end to end: real commands, a real server and scheduler, and a browser."""
 
 import os
-import re
 import shutil
 import stat
 import subprocess
 import sys
-import time
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -15,77 +12,18 @@ import httpx
 import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
-from prefect.client.orchestration import SyncPrefectClient
 from prefect.states import Scheduled
-from samples import command, customers
-
-TABLE = customers(4_000)
-JOB = 'name = "churn"\ndata = "t.csv"\ntarget = "churn"\npreset = "fast"\nfolds = 2\n'
-
-
-def until(is_done, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (outcome := is_done()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.5)
-    return outcome
-
-
-class Site:
-    def __init__(self, folder):
-        self.folder, self.env = folder, {"FOLDWISE_HOME": str(folder / "workspace")}
-
-    def run(self, *arguments):
-        done = command(*arguments, env=self.env, cwd=self.folder)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    @contextmanager
-    def serving(self, *arguments):
-        log = self.folder / f"{arguments[1]}-{arguments[2]}.log"
-        options = {"env": os.environ | self.env, "cwd": self.folder, "stderr": subprocess.STDOUT}
-        with (
-            log.open("w") as out,
-            subprocess.Popen([sys.executable, *arguments], stdout=out, **options) as process,
-        ):
-            try:
-                yield log
-            finally:
-                process.terminate()
-                try:
-                    process.wait(40)
-                finally:
-                    process.kill()
-
-    def deliver(self, frame):
-        frame.to_csv(self.folder / "next.csv", index=False)
-        (self.folder / "next.csv").replace(self.folder / "t.csv")
-
-    def predictions(self):
-        self.run("predict", "churn", "probe.csv", "--out", "p.csv")
-        return (self.folder / "p.csv").read_bytes()
-
-    def client(self):
-        return SyncPrefectClient(f"{self.address}/api", auth_string=self.password)
-
-    def runs(self, name):
-        with self.client() as client:
-            return [run for run in client.read_flow_runs() if run.name == name]
+from samples import command
+from services import JOB, TABLE, Site, until
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("site"))
-    site.deliver(TABLE[:2_000])
-    TABLE[:20].to_csv(site.folder / "probe.csv", index=False)
-    (site.folder / "job.toml").write_text(JOB)
+    site = Site.with_job(tmp_path_factory.mktemp("site"))
     site.run("train", "--config", "job.toml")
-    with site.serving("-m", "foldwise", "dashboard", "--port", "0") as log:
-        until(lambda: "Log in" in log.read_text())
-        site.address = re.search(r"http://127\.0\.0\.1:\d+", log.read_text())[0]
-        site.password = (site.folder / "workspace/prefect/password").read_text().strip()
+    with site.dashboard() as process:
         yield site
-    assert "Traceback" not in log.read_text()
+    assert "Traceback" not in process.log.read_text()
 
 
 def test_the_dashboard_is_safe_by_default(site):
@@ -133,7 +71,7 @@ def test_a_schedule_promotes_refuses_and_can_be_rolled_back(site):
     def decided(version):
         return (site.folder / f"workspace/registry/churn/versions/{version}").exists()
 
-    with site.serving("-m", "foldwise", "schedule", "job.toml"):
+    with site.start("schedule", "job.toml"):
         until(lambda: decided(1))
         first = site.predictions()
         site.deliver(TABLE[:3_000])
@@ -152,19 +90,19 @@ def test_a_backlog_collapses_to_one_run(site):
     (site.folder / "yearly.toml").write_text(
         JOB.replace('"churn"', '"yearly"', 1) + 'cron = "0 3 29 2 *"\n'
     )
-    with site.serving("-m", "foldwise", "schedule", "yearly.toml") as log:
-        until(lambda: "Serving" in log.read_text())
+    with site.start("schedule", "yearly.toml") as schedule:
+        until(lambda: "Serving" in schedule.log.read_text())
     with site.client() as client:
         deployment = client.read_deployment_by_name("foldwise retrain/yearly")
         for days in range(1, 6):
             missed = Scheduled(scheduled_time=datetime.now(UTC) - timedelta(days=days))
             client.create_flow_run_from_deployment(deployment.id, state=missed)
-    with site.serving("-m", "foldwise", "schedule", "yearly.toml") as log:
+    with site.start("schedule", "yearly.toml") as schedule:
         until(lambda: any(run.state.is_completed() for run in site.runs("retrain yearly")))
     with site.client() as client:
         runs = [run for run in client.read_flow_runs() if run.deployment_id == deployment.id]
     assert len([run for run in runs if run.expected_start_time < datetime.now(UTC)]) == 1
-    assert "makes up for 5 missed" in log.read_text()
+    assert "makes up for 5 missed" in schedule.log.read_text()
 
 
 @pytest.mark.slow

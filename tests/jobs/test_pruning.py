@@ -9,7 +9,7 @@ from foldwise.workspace import workspace
 
 
 def artifact(cache, age):
-    made = write_artifact(cache, lambda folder: (folder / "x").write_bytes(b"x" * 100))
+    made = write_artifact(str(cache), lambda folder: (folder / "x").write_bytes(b"x" * 100))
     os.utime(made.path, (age, age))
     return made
 
@@ -25,7 +25,7 @@ def test_what_a_running_flow_made_or_hit_is_never_pruned(tmp_path):
     hit, _ = artifact(tmp_path, 1), artifact(tmp_path, 2)
     with using(tmp_path):
         hit.verify()
-        made = write_artifact(tmp_path, lambda folder: (folder / "x").write_bytes(b"x"))
+        made = write_artifact(str(tmp_path), lambda folder: (folder / "x").write_bytes(b"x"))
         prune(tmp_path, keep_bytes=0)
         assert {one.folder for one in stored_artifacts(tmp_path)} == {hit.path, made.path}
     assert len(prune(tmp_path, keep_bytes=0)) == 2

@@ -12,7 +12,8 @@ from samples import customers, found
 from foldwise import InputError, load_model
 from foldwise.cli.main import run
 from foldwise.files import folder_digests
-from foldwise.flows import retrain, score, steps, unattended
+from foldwise.flows import retrain, score, unattended
+from foldwise.flows.run import Run
 from foldwise.jobs.registry import registered
 from foldwise.server.connection import connected
 
@@ -191,15 +192,15 @@ def test_a_failed_run_shows_as_failed_and_leaves_the_registry_alone(job, monkeyp
 
 
 def test_a_file_that_changes_while_it_is_read_is_tried_again(job, monkeypatch):
-    source_of, deliveries = steps.source_of, [TABLE[:1_500]]
+    source_of, deliveries = Run.source, [TABLE[:1_500]]
 
-    def then_overwritten(data):
-        source = source_of(data)
+    def then_overwritten(run, data):
+        source = source_of(run, data)
         if deliveries:
             deliveries.pop().to_csv(data, index=False)
         return source
 
-    monkeypatch.setattr(steps, "source_of", then_overwritten)
+    monkeypatch.setattr(Run, "source", then_overwritten)
     monkeypatch.setattr(unattended, "RETRY_SECONDS", (0,))
     assert job.deliver(TABLE[:1_234]).rows == 1_500
 

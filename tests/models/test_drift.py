@@ -1,16 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from samples import found, read
+from samples import found, predict_table, read
 
 from foldwise import load_model
-from foldwise.models.predictions import predict_table
-from foldwise.settings import Reading
 from foldwise.synthetic import payments
 
 
 def findings(trained, frame):
-    return predict_table(load_model(trained[0].model), read(frame), Reading(), ids=[])[1]
+    return predict_table(load_model(trained[0].model), read(frame))[1]
 
 
 @pytest.mark.parametrize("rows", [100, 300, 5_000])

@@ -8,12 +8,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import found, read
+from samples import found, predict_table, read
 from scipy.special import expit
 
 from foldwise import InputError, load_model
-from foldwise.models.predictions import predict_table
-from foldwise.settings import Reading
 from foldwise.synthetic import payments
 
 NEW = payments(300, seed=1)
@@ -54,7 +52,7 @@ def test_the_trained_types_govern(model):
 def test_unseen_levels_all_score_alike_and_are_counted(model):
     one, other = (NEW.assign(merchant=name) for name in ("A new shop", "Z new shop"))
     np.testing.assert_array_equal(model.predict_proba(one), model.predict_proba(other))
-    _, findings = predict_table(model, read(one), Reading(), ids=[])
+    _, findings = predict_table(model, read(one))
     assert (("merchant",), 300) in [(f.columns, f.count) for f in found(findings, "unseen-levels")]
 
 
@@ -66,12 +64,12 @@ def test_predict_proba_warns_of_what_it_could_not_use(model, caplog):
 def test_a_missing_column_is_named_but_a_missing_id_is_only_noted(model):
     with pytest.raises(InputError, match="needs the column 'amount'"):
         model.predict_proba(NEW.drop(columns="amount"))
-    _, findings = predict_table(model, read(NEW.drop(columns="payment_id")), Reading(), ids=[])
+    _, findings = predict_table(model, read(NEW.drop(columns="payment_id")))
     assert found(findings, "missing-id")
 
 
 def test_predictions_carry_ids_and_use_the_users_labels(model):
-    table = predict_table(model, read(NEW), Reading(), ids=[])[0].to_pandas()
+    table = predict_table(model, read(NEW))[0].to_pandas()
     assert list(table) == ["payment_id", "probability", "prediction"]
     assert table.payment_id.tolist() == NEW.payment_id.tolist()
     expected = np.where(table.probability >= model.threshold, "yes", "no").tolist()
@@ -79,7 +77,7 @@ def test_predictions_carry_ids_and_use_the_users_labels(model):
 
 
 def test_reasons_are_the_strongest_and_add_up_to_the_score(model):
-    table = predict_table(model, read(NEW), Reading(), [], reasons=2)[0].to_pandas()
+    table = predict_table(model, read(NEW), reasons=2)[0].to_pandas()
     np.testing.assert_allclose(
         expit(table.filter(like="contribution").sum(axis=1)), table.probability
     )

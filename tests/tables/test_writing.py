@@ -13,18 +13,18 @@ HARMLESS = ["-1", "+821012345678", "-1.5e-3", "a=b", "a,b", 'say "hi"', "007"]
 
 def test_only_formulas_are_escaped_in_csv_and_nothing_in_parquet(tmp_path):
     table = pa.table({"=name": FORMULAS + HARMLESS})
-    (note,) = write_table(table, tmp_path / "out.csv")
+    (note,) = write_table([table[:2], table[2:]], tmp_path / "out.csv")
     written = pd.read_csv(tmp_path / "out.csv", dtype=str)
     assert written["'=name"].tolist() == [f"'{cell}" for cell in FORMULAS] + HARMLESS
     assert (note.code, note.count) == ("escaped-cells", len(FORMULAS) + 1)
-    assert write_table(table, tmp_path / "out.parquet") == []
+    assert write_table([table], tmp_path / "out.parquet") == []
     assert pd.read_parquet(tmp_path / "out.parquet")["=name"].tolist() == FORMULAS + HARMLESS
 
 
 def test_ids_of_any_type_can_be_written_as_csv(tmp_path):
     key = uuid.UUID(int=7)
     write_table(
-        pa.table({"key": pa.array([key.bytes], pa.uuid()), "path": [[1, 2]]}), tmp_path / "o.csv"
+        [pa.table({"key": pa.array([key.bytes], pa.uuid()), "path": [[1, 2]]})], tmp_path / "o.csv"
     )
     assert pd.read_csv(tmp_path / "o.csv").iloc[0].tolist() == [str(key), "[1, 2]"]
 

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from foldwise import flows
 from foldwise.cli import serving_commands
-from foldwise.errors import InputError
 from foldwise.findings import printable
-from foldwise.settings import Reading, read_config, validated
+from foldwise.settings import PredictSettings, Reading, read_config, validated
 
 if TYPE_CHECKING:
     from foldwise.results import Result
@@ -78,15 +77,19 @@ def demo(_: str, given: dict[str, Any]) -> None:
 
 
 def predict(_: str, given: dict[str, Any]) -> None:
+    from foldwise.jobs.fetching import fetched
     from foldwise.jobs.registry import find_model
-    from foldwise.models.predictions import predict_file
+    from foldwise.models.predictions import Extras, predict_file
+    from foldwise.models.saved import open_model
+    from foldwise.tables.locations import content_digest, table_files
+    from foldwise.tables.writing import check_output
 
-    folder = find_model(given.pop("model"))
-    data, out = (Path(given.pop(key)).expanduser() for key in ("data", "out"))
-    ids, reasons = given.pop("id", []), given.pop("explain", 0)
-    if reasons < 0:
-        raise InputError(f"--explain takes a number of reasons, not {reasons}.")
-    rows, findings = predict_file(folder, data, out, validated(Reading, given), ids, reasons)
+    settings = validated(PredictSettings, given)
+    model, out = open_model(find_model(settings.model)), Path(settings.out).expanduser()
+    reading, extras = settings.part(Reading), Extras(settings.id, settings.explain)
+    with fetched(settings.data) as data:
+        check_output(out, table_files(data))
+        rows, findings = predict_file(model, data, content_digest(data), out, reading, extras)
     for found in findings:
         log.warning("%s", printable(str(found)))
     log.info("Wrote %s predictions to %s.", f"{rows:,}", out)

@@ -13,6 +13,7 @@ TABLE_PARTS = {
     "columns": settings.Roles,
     "reading the file": settings.Reading,
     "folds": settings.Splitting,
+    "scaling out": settings.Running,
 }
 FILTER_PARTS = {"outlier filter": settings.Filtering, "ranking": settings.Correlating}
 METAVARS = {
@@ -21,6 +22,8 @@ METAVARS = {
     "positive": "LABEL",
     "gap": "SPAN",
     "sep": "CHAR",
+    "dask": "ADDRESS",
+    "cache": "DIR",
     "time_limit": "SECONDS",
     **dict.fromkeys(("encoding", "sheet", "recipe"), "NAME"),
 }
@@ -133,9 +136,11 @@ def _add_job_commands(command: Callable[[str, str], Parser]) -> None:
     actions = command("cache", "Show or prune the cache.").add_subparsers(
         dest="action", required=True
     )
-    actions.add_parser("info", help="Its place and size.")
+    info = actions.add_parser("info", help="Its place and size.")
     prune = actions.add_parser("prune", help="Remove what no running flow needs.")
     prune.add_argument("--keep-gb", type=float, metavar="N", help="Keep this much, newest first.")
+    for action in (info, prune):
+        action.add_argument("--cache", metavar="DIR", help="Default: the workspace's.")
 
 
 def _add_outputs(parser: Parser, name: str) -> None:

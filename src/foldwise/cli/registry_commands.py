@@ -1,13 +1,16 @@
 """`foldwise models` and `foldwise cache`. Neither starts Prefect."""
 
+from pathlib import Path
 from typing import Any
 
+from foldwise.errors import InputError
 from foldwise.evaluation.scoring import METRIC_NAMES
 from foldwise.findings import printable
 from foldwise.jobs import pruning
 from foldwise.jobs.registry import Registered, registered, registered_jobs
 from foldwise.models.manifest import read_manifest
 from foldwise.report.terminal import aligned
+from foldwise.s3 import is_url
 from foldwise.workspace import workspace
 
 
@@ -31,7 +34,11 @@ def models(given: dict[str, Any]) -> None:
 
 
 def cache(given: dict[str, Any]) -> None:
-    folder = workspace().cache
+    if is_url(given.get("cache", "")):
+        raise InputError("A cache on S3 is not pruned from here. Give its bucket a lifecycle rule.")
+    folder = Path(given["cache"]).expanduser() if "cache" in given else workspace().cache
+    if "cache" in given and not (folder / "prune.lock").exists():
+        raise InputError(f"{folder} is not a foldwise cache.")
     if given["action"] == "prune":
         removed = pruning.prune(folder, given.get("keep_gb", 0) * 1e9)
         print(

@@ -14,6 +14,8 @@ from foldwise.arrays import Floats, Ints, Mask
 
 Influenced = tuple[float, Floats]
 SUREST = 1e-15
+# What ranking and scoring hold for each row.
+RANKED_BYTES = 130
 
 
 class Ranked:

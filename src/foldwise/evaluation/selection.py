@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from foldwise.arrays import Floats, Ints, Mask
 from foldwise.evaluation.blend import fit_blend
-from foldwise.evaluation.metrics import Ranked
+from foldwise.evaluation.metrics import RANKED_BYTES, Ranked
 from foldwise.evaluation.scoring import Scorer, default_metric, sign
 from foldwise.evaluation.threshold import choose_threshold
 from foldwise.machine import on_every_core
@@ -119,7 +119,9 @@ class Selection:
 
 def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
     left_out = [None, *range(out_of_fold.folds.plan.count)]
-    shipped, *choices = on_every_core(partial(choose, out_of_fold, deciding), left_out)
+    shipped, *choices = on_every_core(
+        partial(choose, out_of_fold, deciding), left_out, RANKED_BYTES * len(out_of_fold.rows)
+    )
     by_fold = []
     for index, choice in enumerate(choices):
         fits = {name: out_of_fold.fits[name][index] for name in choice.stages}

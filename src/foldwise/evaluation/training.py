@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from foldwise.arrays import Floats
 from foldwise.evaluation import performance
+from foldwise.evaluation.metrics import RANKED_BYTES
 from foldwise.evaluation.performance import BASELINE, Curves, Entry, Performance
 from foldwise.evaluation.scoring import Interval
 from foldwise.evaluation.selection import Choice, OutOfFold, Selection, select
@@ -61,7 +62,8 @@ def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding)
     selection = select(out_of_fold, deciding)
     choice, probability, flagged = selection.choice, selection.probability, selection.flagged
     candidates = selection.candidates | {BASELINE: _baseline(out_of_fold)}
-    scores = dict(zip(candidates, on_every_core(scorer.score, candidates.values()), strict=True))
+    scored = on_every_core(scorer.score, candidates.values(), RANKED_BYTES * len(probability))
+    scores = dict(zip(candidates, scored, strict=True))
     paid = scorer.score(probability, flagged)
     findings = performance.against_baseline(scorer, paid[metric], scores[BASELINE][metric])
     if not choice.threshold_is_met:

@@ -174,7 +174,8 @@ def _encodings(term: Term, recipe: Recipe, encoder: Encoder) -> set[str]:
 
 
 def _narrowed(block: Block) -> Block:
-    values = block.values.astype(np.int32 if block.width else np.float32, copy=False)
+    kind: type = np.int32 if block.width else np.float32
+    values: Floats | Ints = block.values.astype(kind, copy=False)
     return Block(block.sources, values, block.width, block.direction)
 
 

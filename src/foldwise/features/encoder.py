@@ -129,7 +129,7 @@ class Encoder:
     @cached_property
     def labels(self) -> dict[Cross, Ints]:
         """Each level's label. Rare levels share the highest; the last entry is for unseen ones."""
-        labels = {}
+        labels: dict[Cross, Ints] = {}
         for term in self.terms:
             is_common = term.rows >= self.spec.min_level_rows
             numbered = np.where(is_common, np.cumsum(is_common) - 1, is_common.sum())

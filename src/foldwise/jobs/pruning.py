@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from foldwise.errors import InputError
 
 DEFAULT_CAP_GB = 10.0
+OUR_NAMES = "[0-9a-f]" * 32
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ def cap_bytes() -> float:
 
 def stored_artifacts(cache: Path) -> list[Stored]:
     found = []
-    for folder in (cache / "artifacts").glob("*"):
+    # By name, as a cache in a folder of the user's may lie beside their own files.
+    for folder in (cache / "artifacts").glob(f"{OUR_NAMES}*"):
         with contextlib.suppress(FileNotFoundError):  # A failed task has just cleared it away.
             size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
             found.append(Stored(folder, folder.stat().st_mtime, size))
@@ -40,15 +42,21 @@ def stored_artifacts(cache: Path) -> list[Stored]:
 
 
 @contextlib.contextmanager
-def using(cache: Path) -> Iterator[None]:
-    """While inside, no prune takes an artifact that was made or hit since entering."""
+def using(cache: Path) -> Iterator[Path]:
+    """While inside, no prune takes an artifact that was made or hit since entering.
+
+    Yields a scratch folder, which the next prune clears away if this process is killed.
+    """
     lock = FileLock(cache / "runs" / f"{uuid.uuid4().hex}.lock")
     with FileLock(cache / "prune.lock"):
         lock.acquire()
         Path(lock.lock_file).with_suffix(".started").touch()
+    scratch = Path(lock.lock_file).with_suffix("")
     try:
-        yield
+        scratch.mkdir()
+        yield scratch
     finally:
+        shutil.rmtree(scratch, ignore_errors=True)
         lock.release()
 
 
@@ -80,9 +88,10 @@ def _claim(folder: Path, needed_since: float) -> Path | None:
 
 
 def _starts_of_running_flows(cache: Path) -> Iterator[float]:
-    for marker in (cache / "runs").glob("*.started"):
+    for marker in (cache / "runs").glob(f"{OUR_NAMES}.started"):
         try:
             with FileLock(marker.with_suffix(".lock"), timeout=0):
+                shutil.rmtree(marker.with_suffix(""), ignore_errors=True)
                 marker.unlink()
             marker.with_suffix(".lock").unlink(missing_ok=True)
         except Timeout:
@@ -91,7 +100,7 @@ def _starts_of_running_flows(cache: Path) -> Iterator[float]:
 
 def _forget(cache: Path, folders: set[str]) -> None:
     """Prefect's records of the removed artifacts."""
-    for record in (cache / "results").glob("*"):
+    for record in (cache / "results").glob(OUR_NAMES):
         with contextlib.suppress(FileNotFoundError):
             if folders.intersection(
                 re.findall(r"[0-9a-f]{32}", record.read_text("utf-8", "replace"))

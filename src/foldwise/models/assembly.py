@@ -17,7 +17,7 @@ from foldwise.models.manifest import Manifest, Part
 from foldwise.models.presets import Member
 from foldwise.models.saved import Model
 from foldwise.models.seen import SeenRows
-from foldwise.settings import Scheduling, Settings
+from foldwise.settings import Running, Scheduling, Settings
 from foldwise.tables.dataset import Dataset
 from foldwise.versions import library_versions
 
@@ -37,7 +37,7 @@ def recorded_settings(settings: Settings) -> dict[str, JsonValue]:
     """What it takes to repeat a run. Where the files lie, and when it runs, is no part of that."""
     return settings.model_dump(
         mode="json",
-        exclude={"data", "out", "filtered", *Scheduling.model_fields},
+        exclude={"data", "out", "filtered", *Scheduling.model_fields, *Running.model_fields},
         exclude_defaults=True,
     )
 

@@ -13,6 +13,7 @@ from foldwise.tables.typed import Typed
 BINS = 10
 COMMON_LEVELS = 20
 SAMPLE_ROWS = 100_000
+SAMPLE_CELLS = 3_000_000
 LEAST_ROWS = 100
 LARGE_PSI = 0.25
 LARGE_MISSING_SHIFT = 0.1
@@ -101,6 +102,29 @@ class Profile(BaseModel, frozen=True):
             else []
         )
         return moved + found[:MOST_FINDINGS]
+
+
+class EvenSample:
+    """Every so many rows of a table that comes in batches, with their scores."""
+
+    def __init__(self) -> None:
+        self.rows, self._step = 0, 1
+        self._parts: list[tuple[Typed, Floats]] = []
+
+    def add(self, typed: Typed, scores: Floats) -> None:
+        kept = np.arange(-self.rows % self._step, typed.rows, self._step)
+        self._parts.append((Typed.stacked([typed.take(kept)]), scores[kept]))
+        self.rows += typed.rows
+        most = max(SAMPLE_CELLS // len(typed.columns), 20 * LEAST_ROWS)
+        while self.rows > most * self._step:
+            held, held_scores = self.taken()
+            halved = np.arange(0, held.rows, 2)
+            self._parts = [(Typed.stacked([held.take(halved)]), held_scores[halved])]
+            self._step *= 2
+
+    def taken(self) -> tuple[Typed, Floats]:
+        parts, scores = zip(*self._parts, strict=True)
+        return Typed.stacked(parts), np.concatenate(scores)
 
 
 def psi(before: Floats, now: Floats) -> float:

@@ -14,7 +14,7 @@ from foldwise.server.dashboard import running_dashboard
 from foldwise.server.embedded import embedded_server, stop_servers
 from foldwise.workspace import workspace
 
-RECORDING_PATIENCE = 30
+RECORDING_PATIENCE = 20
 
 
 def start_early() -> None:
@@ -68,14 +68,14 @@ def connected() -> Iterator[None]:
         yield
 
 
-def wait_until_recorded(flow_run: UUID, tasks: int) -> None:
+def wait_until_recorded(flow_run: UUID, tasks: int) -> bool:
     """Task runs reach the database by way of queues, which a stopping server would lose."""
     from prefect.client.orchestration import get_client
 
     final = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
     query = {"flow_runs": {"id": {"any_": [str(flow_run)]}}, "task_runs": final}
     with get_client(sync_client=True) as client:
-        _poll(lambda: client.request("POST", "/task_runs/count", json=query).json() >= tasks)
+        return _poll(lambda: client.request("POST", "/task_runs/count", json=query).json() >= tasks)
 
 
 def wait_for_event(identifier: UUID) -> None:
@@ -98,13 +98,14 @@ def disconnect() -> None:
     stop_servers()
 
 
-def _poll(is_done: Callable[[], bool]) -> None:
+def _poll(is_done: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + RECORDING_PATIENCE
     while not is_done():
         if time.monotonic() > deadline:
             logging.getLogger("foldwise").warning("The Prefect server has not recorded everything.")
-            return
+            return False
         time.sleep(0.05)
+    return True
 
 
 def _check_reachable(url: str) -> None:

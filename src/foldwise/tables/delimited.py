@@ -24,6 +24,7 @@ SEPARATORS = [",", ";", "\t", "|"]
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 SNIFFED_CHARACTERS = 4_000
 LONGEST_CELL = 2**24
+PADDED_CELLS = 500_000
 
 
 @dataclass(frozen=True)
@@ -78,19 +79,21 @@ def is_gzip(path: Path) -> bool:
 
 
 def read_delimited(
-    path: Path, reading: Reading, expected: Collection[str]
-) -> tuple[pa.Table, str, list[Finding]]:
-    """The table of text cells, its separator, and what was guessed."""
+    path: Path, reading: Reading, expected: Collection[str], is_streamed: bool
+) -> tuple[Iterator[pa.Table], str, list[Finding]]:
+    """The text cells in one or more parts, their separator, and what was guessed."""
     file, sample = _sniffed(path, reading)
     head = list(itertools.islice(file.rows(), SAMPLE_ROWS))
     header = find_header([row for _, row in head], expected, path.name)
-    if header.first_data_row >= len(head):
-        table = pa.table({name: pa.array([], pa.string()) for name in header.names})
-    elif file.sep == " " or f"{file.sep} {file.quote}" in sample:
-        table = _read_padded(file, header)
+    if (
+        header.first_data_row >= len(head)
+        or file.sep == " "
+        or f"{file.sep} {file.quote}" in sample
+    ):
+        parts = _read_padded(file, header)
     else:
-        table = _read_plain(file, header, skipped_lines=head[header.first_data_row][0] - 1)
-    return table, file.sep, header.findings
+        parts = _read_plain(file, header, head[header.first_data_row][0] - 1, is_streamed)
+    return parts, file.sep, header.findings
 
 
 def _not_text(file: TextFile) -> InputError:
@@ -131,41 +134,48 @@ def _sniffed(path: Path, reading: Reading) -> tuple[TextFile, str]:
     return TextFile(path, file.encoding, sep, quote, escape), sample
 
 
-def _read_plain(file: TextFile, header: Header, skipped_lines: int) -> pa.Table:
+def _read_plain(
+    file: TextFile, header: Header, skipped_lines: int, is_streamed: bool
+) -> Iterator[pa.Table]:
+    options = (
+        arrow_csv.ReadOptions(
+            column_names=header.names,
+            skip_rows=skipped_lines,
+            encoding=file.encoding,
+            block_size=max(2**20, 2**12 * len(header.names)),
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=file.sep,
+            quote_char=file.quote,
+            escape_char=file.escape or False,
+            newlines_in_values=True,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(header.names, pa.string())),
+    )
+    rows, has_line_break = 0, False
     try:
-        table = arrow_csv.read_csv(
-            file.stream(),
-            arrow_csv.ReadOptions(
-                column_names=header.names,
-                skip_rows=skipped_lines,
-                encoding=file.encoding,
-                block_size=max(2**20, 2**12 * len(header.names)),
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=file.sep,
-                quote_char=file.quote,
-                escape_char=file.escape or False,
-                newlines_in_values=True,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(header.names, pa.string())),
-        )
+        read = arrow_csv.open_csv if is_streamed else lambda *given: [arrow_csv.read_csv(*given)]
+        for table in map(pa.table, read(file.stream(), *options)):
+            has_line_break = has_line_break or any(map(_has_line_break, table.columns))
+            rows += len(table)
+            yield table
     except (pa.ArrowInvalid, UnicodeError, OSError):
         # Arrow does not say on which line it failed, and it refuses lines of blanks.
-        return _read_padded(file, header)
-    if any(_has_line_break(column) for column in table.columns):
-        # Arrow lets a stray quote swallow the rows that follow it.
+        yield from _read_padded(file, header, rows)
+        return
+    if has_line_break:  # Arrow lets a stray quote swallow the rows that follow it.
         for _ in _data_rows(file, header):
             pass
-    return table
+    if rows == 0:
+        yield from _read_padded(file, header)
 
 
-def _read_padded(file: TextFile, header: Header) -> pa.Table:
+def _read_padded(file: TextFile, header: Header, already_read: int = 0) -> Iterator[pa.Table]:
     schema = pa.schema([(name, pa.string()) for name in header.names])
-    rows = _data_rows(file, header)
-    batches = []
-    while chunk := list(itertools.islice(rows, 50_000)):
-        batches.append(pa.record_batch(list(zip(*chunk, strict=True)), schema=schema))
-    return pa.Table.from_batches(batches, schema)
+    rows = itertools.islice(_data_rows(file, header), already_read, None)
+    while chunk := list(itertools.islice(rows, PADDED_CELLS // len(schema))):
+        yield pa.table(list(zip(*chunk, strict=True)), schema=schema)
+    yield schema.empty_table()
 
 
 def _data_rows(file: TextFile, header: Header) -> Iterator[list[str]]:

@@ -180,7 +180,8 @@ def _infer_columns(reader: NumberReader, reading: Reading, roles: Roles) -> list
         return infer_column(name, reader, reading, roles)
 
     names = [name for name in reader.table.column_names if name != roles.target]
-    return on_every_core(infer, sorted(names, key=lambda name: (name.casefold(), name)))
+    names.sort(key=lambda name: (name.casefold(), name))
+    return on_every_core(infer, names, screens.COLUMN_BYTES * len(reader.table))
 
 
 def _as(inferred: Inferred, kind: Kind) -> Inferred:

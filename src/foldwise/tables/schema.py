@@ -119,7 +119,8 @@ class Schema:
 
     def typed(self, cells: Mapping[str, NDArray[Any]], rows: int) -> Typed:
         """`cells` holds each input column's level codes or parsed values."""
-        numbers, codes = {}, {}
+        numbers: dict[str, Floats] = {}
+        codes: dict[str, Ints] = {}
         for column in (one for one in self.columns if one.features):
             name, values = column.name, cells[column.name]
             if column.kind == "category":
@@ -132,7 +133,8 @@ class Schema:
                 numbers[name] = values
                 if name in self.levels:
                     codes[name] = _places(values, self.levels[name].to_numpy())
-        return Typed(rows, numbers, codes)
+        narrow = {name: np.min_scalar_type(-len(self.levels[name])) for name in codes}
+        return Typed(rows, numbers, {name: codes[name].astype(narrow[name]) for name in codes})
 
     def save_levels(self, path: Path) -> None:
         rows = [

@@ -20,6 +20,8 @@ LEAK_LEAST_ROWS = 20
 LEAK_SAMPLE = 30_000
 ENOUGH_POSITIVES = 50
 PERIODS = 10
+# What typing or screening one column holds for each row.
+COLUMN_BYTES = 60
 # Chi-square with nine degrees of freedom passes this once in a million times.
 SHIFT_CHI_SQUARE = 45
 
@@ -54,7 +56,9 @@ def doubts(columns: Sequence[Inferred], outcomes: Outcomes, roles: Roles) -> lis
     if not roles.group:
         # One row of each set of copies: those already share a fold.
         rows = np.flatnonzero(~pd.Index(outcomes.unit).duplicated())
-        found += on_every_core(lambda one: _repeated_entity(one, outcomes, rows), columns)
+        found += on_every_core(
+            lambda one: _repeated_entity(one, outcomes, rows), columns, COLUMN_BYTES * len(rows)
+        )
     if not roles.time:
         found.append(_time_shift(None, outcomes.row.astype(np.float64), outcomes))
         dates = [one for one in columns if one.column.kind == "date"]

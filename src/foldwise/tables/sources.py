@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import glob
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from foldwise.errors import ChangedWhileRead, InputError, listed
-from foldwise.files import file_digest, text_digest
+from foldwise.errors import InputError, listed
 from foldwise.findings import Finding, finding
 from foldwise.settings import Reading
 from foldwise.tables.header import unique_names
 from foldwise.tables.levels import as_text, cell_text
 from foldwise.tables.limits import check_memory, check_width
+from foldwise.tables.locations import PARQUET, WORKBOOK, partition_of, table_files
 
-PARQUET = {".parquet", ".pq", ".parq"}
-WORKBOOK = {".xlsx", ".xlsm", ".xls", ".ods"}
-TABLE_SUFFIXES = PARQUET | WORKBOOK | {".csv", ".tsv", ".gz"}
+STREAMED_CELLS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -35,70 +31,26 @@ class RawTable:
     name: str = "The DataFrame"
 
 
-def matching_files(data: str | Path) -> list[Path]:
-    """The file itself, or the parts in a folder or glob, in the order of their names."""
-    path = Path(data).expanduser()
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        found = [
-            part
-            for part in path.rglob("*")
-            if part.suffix.lower() in TABLE_SUFFIXES
-            and not any(step.startswith((".", "_", "~$")) for step in part.relative_to(path).parts)
-        ]
-    else:
-        found = [Path(part) for part in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    return sorted(part for part in found if part.is_file())
-
-
-def table_files(data: str | Path) -> list[Path]:
-    if files := matching_files(data):
-        return files
-    if Path(data).expanduser().is_dir():
-        raise InputError(f"The folder {data} holds no CSV, Parquet or workbook files.")
-    raise InputError(f"There is no file {data}.")
-
-
 def check_size(data: str | Path) -> None:
     check_memory(sum(map(_bytes_in_memory, table_files(data))), Path(data).name)
 
 
-def content_digest(data: str | Path) -> str:
-    """Covers all that decides how the table reads, and not where it lies."""
-    try:
-        parts = [
-            (file_digest(file), file.suffix.lower(), _partition(file, data))
-            for file in table_files(data)
-        ]
-    except PermissionError as error:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    return text_digest(repr(parts))
-
-
 def read_table(data: str | Path, reading: Reading, expected: Collection[str] = ()) -> RawTable:
     check_size(data)
-    files = table_files(data)
-    parts = [_read_file(file, reading, expected) for file in files]
-    tables = [
-        _with_partition(part.table, _partition(file, data))
-        for part, file in zip(parts, files, strict=True)
-    ]
-    findings = [found for part in parts for found in part.findings]
-    return RawTable(_stacked(tables, files), parts[0].sep, findings, Path(data).name)
+    return _stacked(list(_parts(data, reading, expected, is_streamed=False)))
 
 
-def read_unchanged(
-    data: Path, digest: str, reading: Reading, expected: Collection[str]
-) -> RawTable:
-    """The table, which must still have that digest once it is read."""
-    try:
-        return read_table(data, reading, expected)
-    finally:  # A file that is still being written may also look broken.
-        if content_digest(data) != digest:
-            raise ChangedWhileRead(
-                f"{data} changed while it was read. Run again once it is complete."
-            )
+def stream_table(data: Path, reading: Reading, expected: Collection[str]) -> Iterator[RawTable]:
+    """The same rows in batches, of which there is at least one. A workbook is read whole."""
+    waiting: list[RawTable] = []
+    cells = 0
+    for part in _parts(data, reading, expected, is_streamed=True):
+        if cells >= STREAMED_CELLS and len(part.table):
+            yield _stacked(waiting)
+            waiting, cells = [], 0
+        waiting.append(part)
+        cells += part.table.num_rows * part.table.num_columns
+    yield _stacked(waiting)
 
 
 def from_frame(frame: pd.DataFrame) -> RawTable:
@@ -131,9 +83,9 @@ def _bytes_in_memory(file: Path) -> int:
 
 
 @contextmanager
-def _opened_parquet(file: Path) -> Iterator[pq.ParquetFile]:
+def _opened_parquet(file: Path, is_streamed: bool = False) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(file) as parquet:
+        with pq.ParquetFile(file, buffer_size=2**16 * is_streamed, pre_buffer=False) as parquet:
             check_width(parquet.metadata.num_columns, file.name)
             yield parquet
     except (pa.ArrowInvalid, OSError) as error:
@@ -142,25 +94,62 @@ def _opened_parquet(file: Path) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{file.name} is cut off, damaged or not Parquet: {error}") from None
 
 
-def _read_file(file: Path, reading: Reading, expected: Collection[str]) -> RawTable:
-    if file.suffix.lower() in PARQUET:
-        with _opened_parquet(file) as parquet:
-            table = parquet.read()
-        table = table.rename_columns(unique_names(table.column_names, file.name))
-        unnamed_index = [name for name in table.column_names if name.startswith("__index_level_")]
-        return RawTable(table.drop_columns(unnamed_index))
+def _parts(
+    data: str | Path, reading: Reading, expected: Collection[str], is_streamed: bool
+) -> Iterator[RawTable]:
+    files, names = table_files(data), None
+    for file in files:
+        is_parquet, partition = file.suffix.lower() in PARQUET, partition_of(file, data)
+        read = (
+            _parquet(file, is_streamed)
+            if is_parquet
+            else _text(file, reading, expected, is_streamed)
+        )
+        for part in read:
+            table = _with_partition(part.table, partition)
+            names = names or table.column_names
+            if odd := sorted(set(names) ^ set(table.column_names)):
+                raise InputError(
+                    f"{file.name} and {files[0].name} differ in the column {listed(odd)}."
+                )
+            yield replace(part, table=table, name=Path(data).name)
+
+
+def _parquet(file: Path, is_streamed: bool) -> Iterator[RawTable]:
+    with _opened_parquet(file, is_streamed) as parquet:
+        names = unique_names(parquet.schema_arrow.names, file.name)
+        unnamed_index = [name for name in names if name.startswith("__index_level_")]
+        if is_streamed and parquet.metadata.num_rows:
+            batches = parquet.iter_batches(max(STREAMED_CELLS // len(names), 1))
+            tables = (pa.Table.from_batches([batch]) for batch in batches)
+        else:
+            tables = (table for table in [parquet.read()])
+        for table in tables:
+            yield RawTable(table.rename_columns(names).drop_columns(unnamed_index))
+
+
+def _text(
+    file: Path, reading: Reading, expected: Collection[str], is_streamed: bool
+) -> Iterator[RawTable]:
+    """The last part has no rows, only the file's findings."""
     if file.suffix.lower() in WORKBOOK:
         from foldwise.tables.workbook import read_workbook
 
-        sep, (table, findings) = None, read_workbook(file, reading.sheet, expected)
+        table, findings = read_workbook(file, reading.sheet, expected)
+        tables, sep = iter([table]), None
     else:
         from foldwise.tables.delimited import read_delimited
 
-        table, sep, findings = read_delimited(file, reading, expected)
-    filled = _without_blank_rows(table)
-    if blank := len(table) - len(filled):
+        tables, sep, findings = read_delimited(file, reading, expected, is_streamed)
+    blank = 0
+    for table in tables:
+        filled = _without_blank_rows(table)
+        blank += len(table) - len(filled)
+        yield RawTable(filled, sep)
+    if blank:
         findings = [*findings, finding("skipped-rows", f"Skipped {blank:,} empty rows.", (), blank)]
-    return RawTable(filled, sep, findings)
+    if findings:
+        yield RawTable(table.schema.empty_table(), sep, findings)
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:
@@ -173,14 +162,6 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
     return table.filter(pc.invert(blank))
 
 
-def _partition(file: Path, data: str | Path) -> dict[str, str]:
-    """The columns that a partitioned folder keeps in its `name=value` subfolders."""
-    root = Path(data).expanduser()
-    steps = file.relative_to(root).parts[:-1] if root.is_dir() else ()
-    pairs = (step.split("=", 1) for step in steps if "=" in step)
-    return {unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
-
-
 def _with_partition(table: pa.Table, partition: dict[str, str]) -> pa.Table:
     for name, value in partition.items():
         if name not in table.column_names:
@@ -188,18 +169,15 @@ def _with_partition(table: pa.Table, partition: dict[str, str]) -> pa.Table:
     return table
 
 
-def _stacked(tables: Sequence[pa.Table], files: Sequence[Path]) -> pa.Table:
-    if len(tables) == 1:
-        return tables[0]
-    names = tables[0].column_names
-    for table, file in zip(tables, files, strict=True):
-        if odd := sorted(set(names) ^ set(table.column_names)):
-            raise InputError(f"{file.name} and {files[0].name} differ in the column {listed(odd)}.")
-    columns = []
-    for name in names:
-        parts = [table[name] for table in tables]
-        if len({part.type for part in parts}) > 1:
-            parts = [as_text(part) for part in parts]
-        chunks = [chunk for part in parts for chunk in part.chunks]
-        columns.append(pa.chunked_array(chunks, parts[0].type))
-    return pa.table(columns, names=names)
+def _stacked(parts: Sequence[RawTable]) -> RawTable:
+    first, columns = parts[0], []
+    if len(parts) == 1:
+        return first
+    for name in first.table.column_names:
+        pieces = [part.table[name] for part in parts]
+        if len({piece.type for piece in pieces}) > 1:
+            pieces = [as_text(piece) for piece in pieces]
+        chunks = [chunk for piece in pieces for chunk in piece.chunks]
+        columns.append(pa.chunked_array(chunks, pieces[0].type))
+    findings = [found for part in parts for found in part.findings]
+    return replace(first, table=pa.table(columns, first.table.column_names), findings=findings)

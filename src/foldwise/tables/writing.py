@@ -1,6 +1,8 @@
 """Tables for users: exact as Parquet, and safe to open in a spreadsheet as CSV."""
 
+from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +14,7 @@ from foldwise.errors import InputError
 from foldwise.files import replacing
 from foldwise.findings import Finding, finding
 from foldwise.tables.levels import as_text, decoded
-from foldwise.tables.sources import PARQUET
+from foldwise.tables.locations import PARQUET
 
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 # A lone sign, a signed number or a phone number calls nothing.
@@ -31,23 +33,32 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"The output must be a .csv or .parquet file, not {str(path)!r}.")
 
 
-def write_table(table: pa.Table, path: Path) -> list[Finding]:
+def write_table(parts: Iterable[pa.Table], path: Path) -> list[Finding]:
+    """The file appears once the last of its parts, which have one schema, is written."""
     check_output(path)
-    with replacing(path) as draft:
-        if path.suffix.lower() in PARQUET:
-            pq.write_table(table, draft)
-            return []
-        names, escaped_names = _escaped(pa.chunked_array([table.column_names], pa.string()))
-        columns, counts = zip(*map(_escaped, table.columns), strict=True)
-        arrow_csv.write_csv(pa.table(list(columns), names=names.to_pylist()), draft)
-    if not (total := sum(counts) + escaped_names):
-        return []
+    is_parquet, escaped = path.suffix.lower() in PARQUET, Counter[str]()
+    with replacing(path) as draft, ExitStack() as stack:
+        writer = None
+        for part in parts:
+            table = part if is_parquet else _for_spreadsheets(part, escaped, is_first=not writer)
+            if writer is None:
+                open_writer = pq.ParquetWriter if is_parquet else arrow_csv.CSVWriter
+                writer = stack.enter_context(open_writer(draft, table.schema))
+            writer.write_table(table)
     message = (
-        f"{total:,} cells would run as formulas in a spreadsheet, so each got a leading "
+        f"{escaped.total():,} cells would run as formulas in a spreadsheet, so each got a leading "
         "apostrophe. Write .parquet for the exact text."
     )
-    touched = [name for name, count in zip(table.column_names, counts, strict=True) if count]
-    return [finding("escaped-cells", message, touched, total)]
+    return [finding("escaped-cells", message, +escaped, escaped.total())] if +escaped else []
+
+
+def _for_spreadsheets(table: pa.Table, escaped: Counter[str], is_first: bool) -> pa.Table:
+    """Adds to `escaped` the cells that it changes, by column."""
+    names = _escaped(pa.chunked_array([table.column_names], pa.string()))[0].to_pylist()
+    columns, counts = zip(*map(_escaped, table.columns), strict=True)
+    for name, safe_name, count in zip(table.column_names, names, counts, strict=True):
+        escaped[name] += count + (is_first and name != safe_name)
+    return pa.table(list(columns), names=names)
 
 
 def _escaped(values: pa.ChunkedArray) -> tuple[pa.ChunkedArray, int]:

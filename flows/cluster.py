@@ -1,0 +1,138 @@
+"""A user's Dask cluster: joining it, and making sure at the start that it can do the work."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from distributed import KilledWorker
+from distributed.client import FutureCancelledError
+from prefect.settings import get_current_settings
+from prefect_dask.task_runners import DaskTaskRunner
+
+from foldwise import s3
+from foldwise.errors import InputError, listed
+from foldwise.machine import Room
+from foldwise.models.fitting import Footprint
+from foldwise.tasks import cluster as on_workers
+from foldwise.versions import installation
+
+CONNECT_SECONDS = 10
+WORKERLESS_SECONDS = 30
+
+
+@dataclass
+class Cluster:
+    runner: DaskTaskRunner
+    address: str
+    rooms: list[Room]
+    _had_workers: float = field(default_factory=time.monotonic)
+
+    def rooms_beside(self, footprint: Footprint) -> list[Room]:
+        """Each worker holds the whole table, and has the rest of its memory for fits."""
+        if (least := min(room.memory for room in self.rooms)) < footprint.table:
+            raise InputError(
+                f"Each Dask worker must hold the table, {footprint.table / 1e9:.1f} GB, and one "
+                f"has {least / 1e9:.1f} GB. Start fewer workers, with more threads and memory each."
+            )
+        return [Room(room.threads, room.memory - footprint.table) for room in self.rooms]
+
+    def require_workers(self) -> None:
+        """Dask itself would wait for ever for a new one."""
+        client: Any = self.runner.client
+        if client.nthreads():
+            self._had_workers = time.monotonic()
+        elif time.monotonic() - self._had_workers > WORKERLESS_SECONDS:
+            raise OSError(f"The Dask cluster at {self.address} has lost all its workers.")
+
+
+@contextmanager
+def joined(address: str, cache: str) -> Iterator[Cluster]:
+    runner = DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS})
+    with runner, ExitStack() as stack:
+        client = _connect(runner, address)
+        _require_our_installation(client)
+        name = f"foldwise-{uuid.uuid4().hex}"
+        client.register_plugin(on_workers.Hosting(cache), name=name)
+        stack.callback(_unregister, client, name)
+        _require_cache(client, cache)
+        _require_server(client)
+        try:
+            yield Cluster(runner, address, list(client.run(on_workers.room).values()))
+        except KilledWorker:
+            raise OSError(
+                "Dask workers died several times on one task. They may be short of memory."
+            ) from None
+        except FutureCancelledError:
+            raise OSError(f"Lost the Dask scheduler at {address}.") from None
+
+
+def _connect(runner: DaskTaskRunner, address: str) -> Any:
+    try:
+        client = runner.client
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except TimeoutError:
+        raise InputError(f"--dask: the cluster at {address} has no workers.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"--dask: no Dask scheduler answers at {address} ({error}).") from None
+    return client
+
+
+def _unregister(client: Any, name: str) -> None:
+    if client.status == "running":
+        with suppress(OSError):
+            client.unregister_worker_plugin(name)
+
+
+def _require_our_installation(client: Any) -> None:
+    """Other versions could give other results, under the same cache keys."""
+
+    def report() -> dict[str, str] | None:  # Sent by value, so it runs where we are missing.
+        try:
+            import foldwise.tasks  # noqa: F401
+            from foldwise.versions import installation
+        except ImportError:
+            return None
+        return installation()
+
+    ours, found = installation(), {"scheduler": client.run_on_scheduler(report)}
+    found |= {f"worker {address}": one for address, one in client.run(report).items()}
+    for who, theirs in found.items():
+        if theirs is None:
+            raise InputError(f"The Dask {who} lacks foldwise. Install it there, as it is here.")
+        if odd := sorted({name for name, _ in set(ours.items()) ^ set(theirs.items())}):
+            raise InputError(
+                f"The Dask {who} has another version of {listed(odd)}. Install the same ones "
+                "there as here, and restart it."
+            )
+
+
+def _require_cache(client: Any, cache: str) -> None:
+    probe = f"{cache}/probe-{uuid.uuid4().hex}"
+    is_remote = s3.is_url(cache)
+    s3.write_bytes(probe, b"") if is_remote else Path(probe).touch()
+    try:
+        problems = client.run(on_workers.cache_problem, probe)
+    finally:
+        s3.remove(probe) if is_remote else Path(probe).unlink()
+    for worker, problem in problems.items():
+        if problem:
+            raise InputError(
+                f"The Dask worker {worker} cannot use the artifacts in {cache} ({problem}). Give "
+                "--cache a folder that every worker has at the same path, or an s3:// prefix for "
+                "which they have keys."
+            )
+
+
+def _require_server(client: Any) -> None:
+    url = get_current_settings().api.url
+    for worker, problem in client.run(on_workers.server_problem, url).items():
+        if problem:
+            raise InputError(
+                f"The Dask worker {worker} cannot reach the Prefect server at {url} ({problem}). "
+                "Run `foldwise dashboard --host ADDRESS` with an address of this machine that the "
+                "workers reach, or set PREFECT_API_URL."
+            )

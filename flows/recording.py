@@ -1,0 +1,48 @@
+"""Leaving a true record of a run on the Prefect server, however the run ends."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from uuid import UUID
+
+import httpx
+from prefect.client.orchestration import get_client
+from prefect.context import FlowRunContext
+
+from foldwise.server.connection import wait_until_recorded
+from foldwise.server.liveness import claim, end_dead_runs, end_tasks
+from foldwise.workspace import workspace
+
+# After a failure, the time for the last tasks' events to arrive.
+SETTLING_SECONDS = 0.6
+
+
+@dataclass
+class Recording:
+    tasks: int = 0
+
+
+def sign_in() -> UUID:
+    """Mark the flow run as this process's, and end those whose process has died."""
+    context = FlowRunContext.get()
+    assert context is not None
+    assert context.flow_run is not None
+    with get_client(sync_client=True) as client:
+        claim(client, context.flow_run.id, workspace())
+        end_dead_runs(client, workspace())
+    return context.flow_run.id
+
+
+@contextmanager
+def recorded() -> Iterator[Recording]:
+    flow_run, recording = sign_in(), Recording()
+    has_all = False
+    try:
+        yield recording
+        has_all = wait_until_recorded(flow_run, recording.tasks)
+    finally:
+        if not has_all:
+            time.sleep(SETTLING_SECONDS)
+            with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+                end_tasks(client, flow_run)

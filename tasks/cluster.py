@@ -1,0 +1,64 @@
+"""What runs on a Dask worker besides the tasks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+from distributed import Worker, WorkerPlugin, get_worker
+from threadpoolctl import threadpool_limits
+
+from foldwise import s3
+from foldwise.errors import InputError
+from foldwise.jobs.pruning import cap_bytes, prune
+from foldwise.machine import Room, free_memory
+from foldwise.tasks.artifacts import forget_dataset, local_cache
+
+
+@dataclass
+class Hosting(WorkerPlugin):
+    """Also reaches workers that join during a run. Loading it switches their telemetry off."""
+
+    cache: str
+
+    def setup(self, worker: Worker) -> None:
+        import foldwise.tasks.training  # noqa: F401 (loads the libraries that are to be limited)
+
+        threadpool_limits(1, user_api="blas")
+
+    def teardown(self, worker: Worker) -> None:
+        forget_dataset()
+        if s3.is_url(self.cache):
+            prune(local_cache(self.cache), cap_bytes())
+
+
+def is_cancelled() -> bool:
+    """True once the run that asked for this thread's task has stopped, or was killed."""
+    worker = get_worker()
+    return worker.state.tasks[worker.get_current_task()].state == "cancelled"
+
+
+def room(dask_worker: Any) -> Room:
+    limit = dask_worker.memory_manager.memory_limit
+    return Room(dask_worker.state.nthreads, min(limit or free_memory(), free_memory()))
+
+
+def cache_problem(probe: str) -> str | None:
+    """Reads the file that the run has just written, and writes it again."""
+    try:
+        if s3.is_url(probe):
+            s3.write_bytes(probe, s3.read_bytes(probe))
+        else:
+            Path(probe).write_bytes(Path(probe).read_bytes())
+    except (OSError, InputError) as error:
+        return str(error)
+    return None
+
+
+def server_problem(url: str) -> str | None:
+    """Any answer will do, a demand for the password too."""
+    try:
+        httpx.get(f"{url}/health", timeout=5)
+    except httpx.HTTPError as error:
+        return str(error) or type(error).__name__
+    return None

@@ -31,7 +31,7 @@ def run(*command: object) -> Usage:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             with contextlib.suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-                process.wait(0.25)
+                process.wait(0.1)
         seconds = time.perf_counter() - started
         output.seek(0)
         text = output.read()

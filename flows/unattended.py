@@ -8,7 +8,7 @@ from typing import TypeVar
 from prefect import get_run_logger
 from prefect.events import emit_event
 
-from foldwise.errors import ChangedWhileRead, InputError
+from foldwise.errors import DISK_FULL, ChangedWhileRead, InputError
 from foldwise.flows.recording import sign_in
 from foldwise.jobs.registry import Registered, registered
 from foldwise.server.connection import wait_for_event
@@ -48,6 +48,8 @@ def patiently(attempt: Callable[[], R]) -> R:
         try:
             return attempt()
         except (OSError, ChangedWhileRead) as error:
+            if getattr(error, "errno", None) in DISK_FULL:
+                raise
             get_run_logger().warning("Trying again in %s s: %s", seconds, error)
             time.sleep(seconds)
     return attempt()

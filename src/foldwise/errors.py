@@ -1,7 +1,10 @@
 """The one error that users are expected to mend, and the wording that its messages share."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class InputError(ValueError):

@@ -11,7 +11,7 @@ from pathlib import Path
 import xxhash
 from filelock import FileLock
 
-from foldwise.errors import InputError
+from foldwise.errors import DISK_FULL, InputError
 
 LOCK = ".writing"
 
@@ -34,6 +34,8 @@ def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
+        if error.errno in DISK_FULL:
+            raise
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
 
 

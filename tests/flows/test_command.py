@@ -1,7 +1,4 @@
 import json
-import os
-import signal
-import subprocess
 import sys
 
 import httpx
@@ -145,30 +142,6 @@ def test_a_users_own_server_is_used(tmp_path):
         == 1
     )
     assert not (tmp_path / "elsewhere" / "prefect").exists()
-
-
-@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
-def test_a_signal_ends_a_run_in_the_middle_of_a_fit_with_its_server(tmp_path, name):
-    payments(30_000).to_csv(tmp_path / "t.csv", index=False)
-    text = "data='t.csv'\ntarget='fraud'\noutliers='off'\nrecipe='long'\n"
-    text += "[recipes.long.params]\nn_estimators=1000000"
-    (tmp_path / "s.toml").write_text(text)
-    arguments = [sys.executable, "-m", "foldwise", "train", "--config", "s.toml"]
-    with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert any(line.startswith("encode") for line in process.stderr)
-            children = psutil.Process(process.pid).children()
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(2)
-            process.send_signal(getattr(signal, name))
-            assert process.wait(20) != 0
-        finally:
-            process.kill()
-        assert "Traceback" not in process.stderr.read()
-    _, left = psutil.wait_procs(children, timeout=5)
-    assert children
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in left)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with an rlimit")

@@ -10,9 +10,10 @@ import traceback
 from typing import NoReturn
 
 from foldwise.cli.parser import parse
-from foldwise.errors import InputError
+from foldwise.errors import DISK_FULL, InputError
 
-GRACE_SECONDS = 15
+GRACE_SECONDS = 8
+ROOM_ADVICE = "Make room, as with `foldwise cache prune`, and run again."
 
 
 def main() -> NoReturn:
@@ -45,7 +46,8 @@ def run(arguments: list[str]) -> int:
     except MemoryError:
         return _fail("Out of memory. Use a larger machine, or fewer rows or columns.", 2)
     except OSError as error:
-        return _fail(str(error), 1)
+        is_full = error.errno in DISK_FULL
+        return _fail(f"The disk is full: {error}. {ROOM_ADVICE}" if is_full else str(error), 1)
     except Exception:  # noqa: BLE001 (the server must still be stopped)
         traceback.print_exc()
         return 1

@@ -1,0 +1,114 @@
+"""A run is ended from outside."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from services import ENDLESS, JOB, are_gone, until
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+slow = pytest.mark.slow
+SEEDED = np.random.default_rng(7)
+# A share of the clean run's time, or the Nth write that matches.
+MOMENTS = {
+    **{f"at {share:.0%}": share for share in np.sort(SEEDED.uniform(0.05, 0.85, 6))},
+    **{f"cache write {n}": ("cache/(artifacts|results)/", n) for n in SEEDED.choice(90, 5) + 1},
+    "before it signs in": (r"\.alive$", 1),
+    "saving a part": ("cache/artifacts/.*/model-2", 1),
+    "saving the manifest": ("cache/artifacts/.*/manifest.json", 1),
+    "copying to the registry": ("versions/.*/model/", 4),
+    "writing the version's result": ("versions/.*/result.json", 1),
+    "before the version is in place": ("rename .*versions/2$", 1),
+    "before the state is written": ("open .*/state.json$", 1),
+    "before the state is in place": ("rename .*/state.json$", 1),
+    "just after promotion": ("rmtree .*state.json", 1),
+}
+IN_CI = "before the state is in place"
+
+
+def kill_at(site, moment, seconds):
+    """Returns the children that the run had."""
+    is_timed, children = not isinstance(moment, tuple), set()
+    runner = ["-m", "foldwise"] if is_timed else [Path(__file__).with_name("die_at.py"), *moment]
+    with site.python(*runner, "retrain", "job.toml") as process:
+        started = time.monotonic()
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                children.update(process.children(recursive=True))
+                # A run that is quicker than the clean one is still killed before its end.
+                is_due = time.monotonic() - started > seconds * moment if is_timed else False
+                if is_due or (is_timed and "report" in process.log.read_text()):
+                    process.kill()
+            time.sleep(0.01)
+    assert process.returncode == -signal.SIGKILL, process.log.read_text()
+    return children
+
+
+def unfinished(site):
+    return {"RUNNING", "PENDING"} & {*site.states("flow_run"), *site.states("task_run")}
+
+
+@pytest.mark.parametrize(
+    "moment", [pytest.param(name, marks=() if name == IN_CI else slow) for name in MOMENTS]
+)
+def test_after_kill_9_a_rerun_does_the_rest_and_gives_the_clean_model(clean, site, moment):
+    assert are_gone(kill_at(site, MOMENTS[moment], clean.seconds))
+    was_promoted = moment == "just after promotion"
+    assert site.predictions() == (clean.after if was_promoted else clean.before)
+    records = site.workspace.glob("cache/results/*")
+    finished = sum(record.read_bytes().endswith(b"}") for record in records)
+
+    rerun = site.result("retrain", "job.toml")
+    assert rerun["decision"] == ("skipped" if was_promoted else "promoted")
+    assert was_promoted or rerun["tasks"]["ran"] == clean.tasks - finished
+    assert site.predictions() == clean.after
+    assert "champion" in site.run("models", "list")  # It opens every version.
+    assert not list(site.workspace.glob("registry/**/*.draft"))
+    if unfinished(site):  # It died before it signed in, which takes a while to be sure of.
+        assert moment == "before it signs in" or moment.startswith("at ")
+        with site.dashboard():
+            until(lambda: not unfinished(site), seconds=45)
+
+
+@slow
+def test_the_dashboard_shows_a_live_run_as_running_and_a_killed_one_as_crashed(site):
+    (site.folder / "long.toml").write_text(JOB + ENDLESS)
+    with site.dashboard(), site.start("train", "--config", "long.toml") as process:
+        until(lambda: "encode" in process.log.read_text())
+        site.run("retrain", "job.toml")
+        (run,) = site.runs("train churn")
+        assert run.state.is_running()
+        process.kill()
+        until(lambda: not unfinished(site), seconds=20)
+        assert site.runs("train churn")[0].state.is_crashed()
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_ends_a_run_in_the_middle_of_a_fit(clean, site, name):
+    (site.folder / "long.toml").write_text(JOB + ENDLESS)
+    with site.start("retrain", "long.toml") as process:
+        until(lambda: "encode" in process.log.read_text())
+        children = process.children()
+        time.sleep(1)
+        process.send_signal(getattr(signal, name))
+        assert process.wait(10) == 1
+    assert "Stopped." in process.log.read_text()
+    assert "Traceback" not in process.log.read_text()
+    assert (len(children), are_gone(children), unfinished(site)) == (1, True, set())
+    assert site.predictions() == clean.before
+
+
+@slow
+def test_ctrl_c_does_not_wait_for_a_task_that_cannot_be_interrupted(site):
+    stuck = "import time, foldwise.tables.folds as f; f.assign_folds = lambda *_: time.sleep(600)"
+    with site.python("-c", f"{stuck}; import foldwise.__main__", "retrain", "job.toml") as process:
+        until(lambda: "load" in process.log.read_text())
+        time.sleep(1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(10) == 1
+    assert not unfinished(site)

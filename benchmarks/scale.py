@@ -49,9 +49,13 @@ def main():
         work = Path(folder)
         os.environ["FOLDWISE_HOME"] = str(work / "workspace")
         run(FOLDWISE, "demo", "--out", work / "demo")  # Creates the workspace's database.
-        print("| Table | Arrow | train | Peak, over Arrow | Cache, over Parquet | predict | Report |")
+        print(
+            "| Table | Arrow | train | Peak, over Arrow | Cache, over Parquet | predict | Report |"
+        )
         long = [measure(work, options.format, n) for n in options.rows or (10**5, 10**6, 10**7)]
-        for (train, predict), (more_train, more_predict) in zip(long[-2:-1], long[-1:], strict=False):
+        for (train, predict), (more_train, more_predict) in zip(
+            long[-2:-1], long[-1:], strict=False
+        ):
             print(
                 f"Last over last but one: train time {more_train.seconds / train.seconds:.1f}×, "
                 f"predict memory {more_predict.megabytes / predict.megabytes:.2f}×"

@@ -10,13 +10,13 @@ from typing import Any
 
 from distributed import KilledWorker
 from distributed.client import FutureCancelledError
-from prefect.settings import get_current_settings
+from prefect.client.orchestration import get_client
 from prefect_dask.task_runners import DaskTaskRunner
 
 from foldwise import s3
 from foldwise.errors import InputError, listed
 from foldwise.machine import Room
-from foldwise.models.fitting import Footprint
+from foldwise.models.footprint import Footprint
 from foldwise.tasks import cluster as on_workers
 from foldwise.versions import installation
 
@@ -128,7 +128,8 @@ def _require_cache(client: Any, cache: str) -> None:
 
 
 def _require_server(client: Any) -> None:
-    url = get_current_settings().api.url
+    with get_client(sync_client=True) as prefect:
+        url = str(prefect.api_url).rstrip("/")
     for worker, problem in client.run(on_workers.server_problem, url).items():
         if problem:
             raise InputError(

@@ -1,76 +1,63 @@
-"""The outlier stretch of the training flow: rank, fence, try, and decide who gets the treatment."""
+"""The outlier stretch of the training flow: rank, fence and try."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from foldwise.evaluation.lineup import Lineup
 from foldwise.evaluation.selection import Choice
-from foldwise.evaluation.trials import Trial, filtered_members, treatment_of
-from foldwise.flows import steps
+from foldwise.evaluation.trials import Trial, treatment_of
 from foldwise.flows.run import Run
-from foldwise.models.presets import Member, refit_stage
-from foldwise.settings import Settings
-from foldwise.tasks import preparing
+from foldwise.settings import Filtering, Metric, Settings
+from foldwise.tasks import preparing, reporting
 from foldwise.tasks.artifacts import Artifact, FoldRef
 from foldwise.tasks.preparing import Treated
 from foldwise.tasks.training import Job
 
 
 @dataclass(frozen=True)
-class Lineup:
-    """The members to train, those among them that get the treatment, and each fold's filter.
+class Fenced:
+    """Some folds' rankings and filters."""
 
-    `barred` names the folds that must not be scored with a member, as they chose it.
-    """
+    rankings: dict[FoldRef, Artifact]
+    filters: dict[FoldRef, Artifact]
+    settings: Settings
 
-    members: list[Member]
-    treated: list[str]
-    barred: dict[str, list[int]]
-    filters: dict[int | None, Treated]
-    trials: list[Trial]
-    overview: Artifact
+    def treated(self, fold: FoldRef) -> Treated:
+        return Treated(treatment=treatment_of(self.settings.outliers), filter=self.filters[fold])
 
-    def job(self, fold: FoldRef, member: Member, last_stage: int | None = None) -> Job:
-        treated = self.filters[fold.index] if member.name in self.treated else None
-        return Job(fold=fold, member=member, treated=treated, last_stage=last_stage)
-
-    def refits(self, folds: Sequence[FoldRef], choice: Choice) -> list[Job]:
-        """The members that were chosen, each up to its chosen stage."""
-        chosen = [member for member in self.members if member.name in choice.mix.weights]
-        stages = [refit_stage(member, choice.stages[member.name]) for member in chosen]
+    def jobs(
+        self, lineup: Lineup, folds: Sequence[FoldRef], choice: Choice | None = None
+    ) -> list[Job]:
+        """Every member on each fold or, given a `choice`, the refits of those that it chose."""
+        staged = lineup.refits(choice) if choice else [(member, None) for member in lineup.members]
         return [
-            self.job(f, m, stage) for m, stage in zip(chosen, stages, strict=True) for f in folds
+            Job(
+                fold=fold,
+                member=member,
+                treated=self.treated(fold) if member.name in lineup.treated else None,
+                last_stage=stage,
+            )
+            for member, stage in staged
+            for fold in folds
         ]
 
-    def fenced_on(self, run: Run, folds: Sequence[FoldRef], settings: Settings) -> "Lineup":
-        """The same members, with filters fitted on other folds."""
-        if not self.treated:
-            return self
-        return replace(
-            self, filters=_by_fold(folds, steps.rank_and_fence(run, folds, settings)[1], settings)
-        )
+
+def rank_and_fence(run: Run, folds: Sequence[FoldRef], settings: Settings) -> Fenced:
+    ranked = run.each(preparing.rank, [(fold, settings.correlation) for fold in folds])
+    rankings = dict(zip(folds, ranked, strict=True))
+    calls = [(fold, rankings[fold], settings.part(Filtering)) for fold in folds]
+    return Fenced(
+        rankings, dict(zip(folds, run.each(preparing.fence, calls), strict=True)), settings
+    )
 
 
-def weigh_outliers(
-    run: Run, table: steps.Table, members: Sequence[Member], settings: Settings
-) -> Lineup:
-    tried = [] if settings.outliers == "off" else table.folds
-    rankings, fenced = steps.rank_and_fence(run, [*tried, table.whole], settings)
-    overview = steps.describe(run, table, rankings[-1], fenced[-1], settings)
-    filters = _by_fold([*tried, table.whole], fenced, settings)
-    calls = [(fold, rankings[at], filters[at], table.metric) for at, fold in enumerate(tried)]
-    trials = [Trial.load(trial.path) for trial in run.each(preparing.try_filter, calls)]
-    lineup = Lineup(list(members), [], {}, filters, trials, overview)
-    if settings.outliers == "auto":
-        added, barred = filtered_members(members, trials, table.metric)
-        return replace(lineup, members=[*members, *added], treated=list(barred), barred=barred)
-    return replace(lineup, treated=[member.name for member in members if tried])
+def try_filters(run: Run, folds: Sequence[FoldRef], fenced: Fenced, metric: Metric) -> list[Trial]:
+    calls = [(fold, fenced.rankings[fold], fenced.treated(fold), metric) for fold in folds]
+    return [Trial.load(trial.path) for trial in run.each(preparing.try_filter, calls)]
 
 
-def _by_fold(
-    folds: Sequence[FoldRef], filters: Sequence[Artifact], settings: Settings
-) -> dict[int | None, Treated]:
-    treatment = treatment_of(settings.outliers)
-    return {
-        fold.index: Treated(treatment=treatment, filter=one)
-        for fold, one in zip(folds, filters, strict=True)
-    }
+def describe(run: Run, whole: FoldRef, fenced: Fenced) -> Artifact:
+    ranking, filter_ = fenced.rankings[whole], fenced.filters[whole]
+    return run.one(reporting.describe, whole.dataset, ranking, filter_, fenced.settings.correlation)

@@ -6,7 +6,7 @@ from prefect import flow
 
 from foldwise.evaluation.studies import TREATMENTS, treatment_members, variant_name
 from foldwise.features.outliers import Filter
-from foldwise.flows import steps
+from foldwise.flows import filtering, steps
 from foldwise.flows.outputs import deliver
 from foldwise.flows.run import running
 from foldwise.report.content import Content
@@ -25,9 +25,9 @@ def outlier_study(settings: Settings) -> OutliersResult:
         source = run.source(settings.data)
         table = steps.load_and_split(run, settings, source)
         members = treatment_members(settings, table.dataset)
-        rankings, filters = steps.rank_and_fence(run, [*table.folds, table.whole], settings)
-        overview = steps.describe(run, table, rankings[-1], filters[-1], settings)
-        whole_filter = Filter.load(filters[-1].path)
+        fenced = filtering.rank_and_fence(run, [*table.folds, table.whole], settings)
+        overview, filters = filtering.describe(run, table.whole, fenced), fenced.filters
+        whole_filter = Filter.load(filters[table.whole].path)
 
         fits: studying.Fits = {}
         for treatment in TREATMENTS:
@@ -35,15 +35,17 @@ def outlier_study(settings: Settings) -> OutliersResult:
                 Job(
                     fold=fold,
                     member=member,
-                    treated=treatment and Treated(treatment=treatment, filter=filter_),
+                    treated=treatment and Treated(treatment=treatment, filter=filters[fold]),
                 )
                 for member in members
-                for fold, filter_ in zip(table.folds, filters, strict=False)
+                for fold in table.folds
             ]
             found = steps.fits_by_member(steps.encode_and_train(run, jobs, settings))
             fits |= {variant_name(name, treatment): one for name, one in found.items()}
 
-        split_after = {"folds": run.one(studying.filter_before_split, table.whole, filters[-1])}
+        split_after = {
+            "folds": run.one(studying.filter_before_split, table.whole, filters[table.whole])
+        }
         jobs = [
             Job(fold=fold.model_copy(update=split_after), member=member)
             for member in members

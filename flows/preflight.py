@@ -5,7 +5,7 @@ from pathlib import Path
 
 from foldwise.errors import InputError
 from foldwise.jobs.registry import find_model
-from foldwise.models.manifest import MANIFEST, read_manifest
+from foldwise.models.manifest import read_manifest, require_room_for_model
 from foldwise.s3 import is_url
 from foldwise.settings import EvaluateSettings, Settings
 from foldwise.tables.locations import table_files
@@ -29,11 +29,5 @@ def _check_folder(out: Path, writes_model: bool) -> None:
     nearest = next(folder for folder in (out, *out.parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"--out: {nearest} is not a folder that can be written to.")
-    model = out / "model"
-    if writes_model and model.exists() and not _is_ours(model):
-        raise InputError(f"{model} exists and is not a foldwise model. Give another --out.")
-
-
-def _is_ours(model: Path) -> bool:
-    is_empty = model.is_dir() and not any(model.iterdir())
-    return is_empty or ((model / MANIFEST).exists() and (model / "levels.parquet").exists())
+    if writes_model:
+        require_room_for_model(out / "model")

@@ -6,7 +6,7 @@ from prefect import flow
 
 from foldwise.files import folder_digests, text_digest
 from foldwise.findings import by_severity
-from foldwise.flows import steps
+from foldwise.flows import filtering, steps
 from foldwise.flows.outputs import deliver
 from foldwise.flows.run import Run, running
 from foldwise.flows.training import Candidate, train_candidate
@@ -107,7 +107,8 @@ def _contest(
     folds = [
         table.model_copy(update={"folds": found, "index": k}) for k in range(arena.folds.plan.count)
     ]
-    jobs = challenger.lineup.fenced_on(run, folds, settings).refits(folds, challenger.choice)
+    fenced = filtering.rank_and_fence(run, folds if challenger.lineup.treated else [], settings)
+    jobs = fenced.jobs(challenger.lineup, folds, challenger.choice)
     fits = steps.fits_by_member(steps.encode_and_train(run, jobs, settings))
     compared = run.one(contesting.compare, folds[0], fits, challenger.evaluated)
     return Evidence.model_validate_json((compared.path / "evidence.json").read_bytes())

@@ -28,7 +28,8 @@ from foldwise.flows.recording import recorded
 from foldwise.jobs.fetching import fetched
 from foldwise.jobs.pruning import cap_bytes, prune, using
 from foldwise.machine import cores, release_memory, this_machine
-from foldwise.models.fitting import Footprint
+from foldwise.models.budget import Budget
+from foldwise.models.footprint import Footprint
 from foldwise.results import TaskCounts
 from foldwise.settings import Running
 from foldwise.tables.locations import content_digest
@@ -42,7 +43,6 @@ if TYPE_CHECKING:
     from foldwise.flows.cluster import Cluster
 
 log = logging.getLogger("foldwise")
-FITTING_SHARE_OF_TIME = 0.8
 LOOK_SECONDS = 2
 
 
@@ -55,8 +55,7 @@ class Run:
         self.cluster: Cluster | None = None
         self._records, self._threads = records_in(cache), stack.enter_context(_threads())
         self._rooms, self.slots = [this_machine()], 1
-        started = called_at.get() or time.time()
-        self.deadline = time_limit and started + time_limit * FITTING_SHARE_OF_TIME
+        self.budget = Budget(time_limit, called_at.get() or time.time())
 
     def source(self, data: str) -> Source:
         path = self._stack.enter_context(fetched(data))
@@ -68,22 +67,9 @@ class Run:
         self._rooms = self.cluster.rooms_beside(footprint) if self.cluster else [this_machine()]
         self.slots = sum(room.slots(footprint.fit) for room in self._rooms)
 
-    @property
-    def is_out_of_time(self) -> bool:
-        return bool(self.deadline and time.time() > self.deadline)
-
-    @contextmanager
-    def share_of_time(self, share: float) -> Iterator[None]:
-        whole, now = self.deadline, time.time()
-        self.deadline = whole and now + (whole - now) * share
-        yield
-        self.deadline = whole
-
     def allowance(self, fits: int, left: int) -> Allowance:
-        """For the next of `fits` fits. It may overdraw its share of time, as most stop early."""
-        until, now = None, time.time()
-        if self.deadline:
-            until = now + (self.deadline - now) * min(1, 1.5 / math.ceil(left / self.slots))
+        """For the next of `fits` fits."""
+        until = self.budget.until(left, self.slots)
         side_by_side = math.ceil(min(self.slots, fits) / len(self._rooms))
         threads = max(1, min(room.threads for room in self._rooms) // side_by_side)
         return Allowance(run=self.id, threads=threads, until=until, on_dask=bool(self.cluster))

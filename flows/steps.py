@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from foldwise.evaluation.scoring import default_metric
 from foldwise.flows.run import Run
 from foldwise.models.assembly import recorded_settings
-from foldwise.models.fitting import Footprint, Needs
-from foldwise.models.presets import encoding_of
+from foldwise.models.fits import Staged
+from foldwise.models.footprint import Footprint
+from foldwise.models.presets import Member, Needs, encoding_of
 from foldwise.results import Basics, basics_of
-from foldwise.settings import Filtering, Metric, Reading, Roles, Settings, Splitting
+from foldwise.settings import Metric, Reading, Roles, Settings, Splitting
 from foldwise.tables.dataset import Dataset
 from foldwise.tables.folds import FoldPlan, Folds
-from foldwise.tasks import preparing, reporting, training
+from foldwise.tasks import preparing, training
 from foldwise.tasks.artifacts import Artifact, FoldRef, Source, open_dataset
 from foldwise.tasks.training import Done, Job
 
@@ -46,29 +47,12 @@ def load_and_split(run: Run, settings: Settings, source: Source) -> Table:
     )
 
 
-def rank_and_fence(
-    run: Run, folds: Sequence[FoldRef], settings: Settings
-) -> tuple[list[Artifact], list[Artifact]]:
-    rankings = run.each(preparing.rank, [(fold, settings.correlation) for fold in folds])
-    calls = [(*pair, settings.part(Filtering)) for pair in zip(folds, rankings, strict=True)]
-    return rankings, run.each(preparing.fence, calls)
-
-
-def describe(
-    run: Run, table: Table, ranking: Artifact, filter_: Artifact, settings: Settings
-) -> Artifact:
-    return run.one(reporting.describe, table.whole.dataset, ranking, filter_, settings.correlation)
-
-
 def encode_and_train(run: Run, jobs: Sequence[Job], settings: Settings) -> list[Done]:
     """Jobs that need the same encoder share one."""
-    keys = [
-        (job.fold, Needs.of(job.member.recipe), job.treated, job.member.smoothing) for job in jobs
-    ]
+    keys = [(job.fold, Needs.of(job.member), job.treated) for job in jobs]
     distinct = list(dict.fromkeys(keys))
     calls = [
-        (fold, encoding_of(settings, smoothing, needs.select), needs, treated)
-        for fold, needs, treated, smoothing in distinct
+        (fold, encoding_of(settings, needs), needs, treated) for fold, needs, treated in distinct
     ]
     encoder_of = dict(zip(distinct, run.each(preparing.encode, calls), strict=True))
     pairs = [(job, encoder_of[key]) for job, key in zip(jobs, keys, strict=True)]
@@ -80,6 +64,14 @@ def encode_and_train(run: Run, jobs: Sequence[Job], settings: Settings) -> list[
         ),
     )
     return [Done(job=j, encoder=e, fit=fit) for (j, e), fit in zip(pairs, fits, strict=True)]
+
+
+def try_members(
+    run: Run, table: Table, settings: Settings, asked: Sequence[tuple[Member, int]]
+) -> list[Staged]:
+    """A search's trials are ordinary cached fits, so a search resumes."""
+    jobs = [Job(fold=table.folds[fold], member=member) for member, fold in asked]
+    return [Staged.load(done.fit.path) for done in encode_and_train(run, jobs, settings)]
 
 
 def fits_by_member(done: Sequence[Done]) -> dict[str, list[Artifact]]:

@@ -5,27 +5,26 @@ load ─ assign folds ─┬─ fold 1: rank ─ filter ─ encode ─ train eac
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 from prefect import flow
 
+from foldwise.evaluation.lineup import Lineup
 from foldwise.evaluation.selection import Choice
 from foldwise.evaluation.training import Evaluation
-from foldwise.evaluation.trials import describe_outliers
 from foldwise.features.outliers import Filter
-from foldwise.flows import steps
-from foldwise.flows.filtering import Lineup, weigh_outliers
+from foldwise.flows import filtering, steps
 from foldwise.flows.outputs import deliver
 from foldwise.flows.run import Run, running
-from foldwise.flows.searching import search
 from foldwise.models.manifest import read_manifest
 from foldwise.models.presets import members_to_train, ships_a_refit
+from foldwise.models.search import search
 from foldwise.report.content import Content
 from foldwise.results import TrainResult, train_result
 from foldwise.settings import Deciding, Settings
 from foldwise.tasks import training as tasks
 from foldwise.tasks.artifacts import Artifact, Source
 from foldwise.tasks.reporting import open_overview
-from foldwise.tasks.training import Provenance
 
 
 @dataclass(frozen=True)
@@ -50,37 +49,34 @@ def training(settings: Settings) -> TrainResult:
 
 def train_candidate(run: Run, settings: Settings, source: Source) -> Candidate:
     table = steps.load_and_split(run, settings, source)
-    members = members_to_train(settings, table.dataset.schema)
-    searched, steered_by = search(run, table, members, settings)
-    lineup = weigh_outliers(run, table, members + searched, settings)
+    whole, folds, metric = table.whole, table.folds, table.metric
 
-    jobs = [lineup.job(fold, member) for member in lineup.members for fold in table.folds]
+    tried = [] if settings.outliers == "off" else folds
+    fenced = filtering.rank_and_fence(run, [*tried, whole], settings)
+    overview = filtering.describe(run, whole, fenced)
+    trials = filtering.try_filters(run, tried, fenced, metric)
+
+    members = members_to_train(settings, table.dataset.schema)
+    try_members = partial(steps.try_members, run, table, settings)
+    members, steered_by = search(members, settings, len(folds), run.budget, try_members)
+    lineup = Lineup.of(members, steered_by, trials, settings.outliers, metric)
+
     is_refit = ships_a_refit(settings, table.dataset.outcomes)
-    with run.share_of_time(0.6 if is_refit else 1):
-        done = steps.encode_and_train(run, jobs, settings)
-    fits, barred = steps.fits_by_member(done), steered_by | lineup.barred
-    evaluated = run.one(tasks.evaluate, table.whole, fits, barred, settings.part(Deciding))
+    with run.budget.for_folds(is_refit):
+        done = steps.encode_and_train(run, fenced.jobs(lineup, folds), settings)
+    fits = steps.fits_by_member(done)
+    evaluated = run.one(tasks.evaluate, whole, fits, lineup.barred, settings.part(Deciding))
     evaluation = Evaluation.load(evaluated.path)
 
-    choice, weights = evaluation.choice, evaluation.choice.mix.weights
-    shipped = [one for one in done if one.job.member.name in weights]
+    choice = evaluation.choice
+    shipped = [one for one in done if one.job.member.name in choice.mix.weights]
     if is_refit:
-        shipped = steps.encode_and_train(run, lineup.refits([table.whole], choice), settings)
-
-    outliers = describe_outliers(
-        settings.outliers, lineup.trials, lineup.treated, weights, table.metric
-    )
-    fences = Filter.load(lineup.filters[None].filter.path).fitted
-    provenance = Provenance(
-        findings=table.basics.findings + outliers.findings(fences),
-        kept=settings.keep,
-        settings=table.basics.settings,
-        data_hash=table.basics.data_hash,
-    )
-    model = run.one(tasks.save, table.folds[-1], evaluated, shipped, provenance)
+        shipped = steps.encode_and_train(run, fenced.jobs(lineup, [whole], choice), settings)
+    outliers = lineup.outcome(settings.outliers, choice, metric)
+    notes = outliers.findings(Filter.load(fenced.filters[whole].path).fitted)
+    provenance = table.basics.provenance(notes, settings.keep)
+    model = run.one(tasks.save, folds[-1], evaluated, shipped, provenance)
 
     result = train_result(table.basics, evaluation, read_manifest(model.path), outliers)
-    content = Content(
-        result=result, curves=evaluation.curves, overview=open_overview(lineup.overview)
-    )
+    content = Content(result=result, curves=evaluation.curves, overview=open_overview(overview))
     return Candidate(table, lineup, evaluated, choice, model, result, content)

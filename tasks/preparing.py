@@ -1,14 +1,11 @@
 """The tasks before any model: load, assign folds, rank, filter and encode."""
 
-from pathlib import Path
-
 from pydantic import BaseModel
 
 from foldwise.evaluation import trials
 from foldwise.features.outliers import Filter
 from foldwise.features.ranking import Ranking
-from foldwise.models.fitting import Needs, kept_rows
-from foldwise.parquet import write_arrays
+from foldwise.models.presets import Needs
 from foldwise.settings import Encoding, Filtering, Metric, Reading, Roles, Splitting, Treatment
 from foldwise.tables import folds
 from foldwise.tables.loading import load_dataset
@@ -54,12 +51,4 @@ def try_filter(fold: FoldRef, ranking: Artifact, treated: Treated, metric: Metri
 
 @cached_task("encode", "encode · {fold}")
 def encode(fold: FoldRef, encoding: Encoding, needs: Needs, treated: Treated | None) -> Artifact:
-    opened, (treatment, filter_) = fold.open(), open_treated(treated)
-    encoder = opened.encode(encoding, needs, treatment, filter_)
-    likeness = opened.likeness(encoder, kept_rows(treatment, filter_)) if needs.select else None
-
-    def save(folder: Path) -> None:
-        encoder.save(folder)
-        write_arrays(folder / "likeness.parquet", {"likeness": likeness})
-
-    return store(save)
+    return store(fold.open().prepare(encoding, needs, *open_treated(treated)).save)

@@ -1,23 +1,20 @@
 """The tasks that fit models, evaluate them and save the outcome."""
 
-import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel
 
-from foldwise.evaluation.leak_probe import probe_for_leak
-from foldwise.evaluation.overview import importance
 from foldwise.evaluation.selection import OutOfFold
-from foldwise.evaluation.training import Evaluation, evaluate_folds
+from foldwise.evaluation.training import Evaluated, evaluate_folds
 from foldwise.features.encoder import Encoder
-from foldwise.findings import Finding, by_severity
-from foldwise.models.assembly import Trained, assemble
-from foldwise.models.fitting import Staged, kept_rows
+from foldwise.models.assembly import Provenance, Trained, assemble
+from foldwise.models.budget import is_past
+from foldwise.models.fits import Fit, Staged
+from foldwise.models.fitting import Prepared, kept_rows
 from foldwise.models.learner import LEARNERS, learner_class
 from foldwise.models.presets import Member
-from foldwise.parquet import read_arrays
 from foldwise.settings import Deciding
 from foldwise.tables.folds import Folds
 from foldwise.tasks.artifacts import Artifact, FoldRef, open_dataset
@@ -43,7 +40,7 @@ class Allowance(BaseModel, frozen=True):
     def is_out_of_time(self) -> bool:
         if self._is_abandoned():
             raise CancelledError
-        return self.until is not None and time.time() > self.until
+        return is_past(self.until)
 
     def _is_abandoned(self) -> bool:
         if not self.on_dask:
@@ -67,12 +64,8 @@ class Done(BaseModel, frozen=True):
     encoder: Artifact
     fit: Artifact
 
-
-class Provenance(BaseModel, frozen=True):
-    findings: list[Finding]
-    kept: list[str]
-    settings: dict[str, JsonValue]
-    data_hash: str
+    def open_fit(self) -> Fit:
+        return Fit.load(self.fit.path, self.job.member.recipe.model)
 
 
 def open_out_of_fold(fold: FoldRef, fits: Mapping[str, Sequence[Artifact]]) -> OutOfFold:
@@ -82,17 +75,9 @@ def open_out_of_fold(fold: FoldRef, fits: Mapping[str, Sequence[Artifact]]) -> O
 
 @cached_task("train", "train {job.member.name} · {job.fold}")
 def train(job: Job, encoder: Artifact, noise: float, allowance: Allowance) -> Artifact:
-    if job.last_stage:  # A refit must reach the stage that was scored, however late it is.
-        allowance = allowance.model_copy(update={"until": None})
+    prepared = Prepared.load(encoder.path, kept_rows(*open_treated(job.treated)))
     fit = job.fold.open().fit(
-        job.member,
-        Encoder.load(encoder.path),
-        kept_rows(*open_treated(job.treated)),
-        read_arrays(encoder.path / "likeness.parquet").get("likeness"),
-        noise,
-        job.last_stage,
-        allowance.threads,
-        allowance.is_out_of_time,
+        job.member, prepared, noise, job.last_stage, allowance.threads, allowance.is_out_of_time
     )
     return store(fit.save).model_copy(update={"is_partial": fit.staged.curve.was_cut_short})
 
@@ -112,18 +97,7 @@ def evaluate(
 def save(
     fold: FoldRef, evaluation: Artifact, shipped: list[Done], provenance: Provenance
 ) -> Artifact:
-    """`fold` is where a near-perfect score is probed, so that the model carries the finding."""
-    dataset, evaluated = open_dataset(fold.dataset), Evaluation.load(evaluation.path)
-    trained = [Trained(one.job.member, one.encoder.path, one.fit.path) for one in shipped]
-    model = assemble(
-        dataset,
-        evaluated,
-        evaluation.path / "oof.parquet",
-        trained,
-        provenance.settings,
-        provenance.data_hash,
-    )
-    shares, auc = importance(model, dataset), evaluated.performance.metrics["roc_auc"].value
-    leaks = probe_for_leak(fold.open(), auc, shares, provenance.kept)
-    findings = by_severity([*provenance.findings, *evaluated.findings, *leaks])
-    return store(model.annotated(importance=shares, findings=findings).save)
+    encoders = {one.encoder: Encoder.load(one.encoder.path) for one in shipped}
+    trained = [Trained(one.job.member, encoders[one.encoder], one.open_fit()) for one in shipped]
+    evaluated = Evaluated.load(evaluation.path, ["probability", "weight"])
+    return store(assemble(fold.open(), evaluated, trained, provenance).save)

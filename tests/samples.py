@@ -69,7 +69,7 @@ def quick_train(data, target="churn", **settings):
 
 
 def predict_table(model, raw, **extras):
-    predictor = Predictor(model, Reading(), Extras(**extras))
+    predictor = Predictor(getattr(model, "model_", model), Reading(), Extras(**extras))
     return predictor.predict(raw), predictor.findings
 
 

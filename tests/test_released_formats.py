@@ -35,7 +35,7 @@ def test_a_format_1_champion_gives_the_predictions_that_it_gave(job):
 
 def test_a_format_1_champion_still_knows_its_rows(job):
     raw, known = read_table(FORMAT_1 / "rows.csv", Reading()), RowKeys.load(job.version_folder(1))
-    typed, _ = load_model(job.name).schema.convert(raw, Reading())
+    typed, _ = load_model(job.name).model_.schema.convert(raw, Reading())
     for ids in ([], ["customer_id"]):
         keys = RowKeys.of(typed, raw.table.select(ids), known.y[:40])
         assert not match_rows(known, keys, is_id_declared=False, has_copies=False).is_new.any()

@@ -27,7 +27,11 @@ def folder_digests(folder: Path) -> dict[str, str]:
 
 
 def text_digest(text: str) -> str:
-    return xxhash.xxh3_128_hexdigest(text.encode("utf-8", "surrogateescape"))
+    return bytes_digest(text.encode("utf-8", "surrogateescape"))
+
+
+def bytes_digest(content: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(content)
 
 
 def make_folder(folder: Path) -> None:

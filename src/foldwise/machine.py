@@ -44,9 +44,16 @@ def this_machine() -> Room:
 def on_every_core(compute: Callable[[T], R], items: Iterable[T], bytes_each: int = 0) -> list[R]:
     """For work in NumPy, Arrow or a booster, which all let other threads run."""
     memory = min(free_memory(), SIDE_BY_SIDE_BYTES) if bytes_each > 10**7 else SIDE_BY_SIDE_BYTES
-    workers = Room(cores(), memory).slots(bytes_each)
-    with ThreadPoolExecutor(workers) as pool:
+    return side_by_side(compute, items, Room(cores(), memory).slots(bytes_each))
+
+
+def side_by_side(compute: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+    """After an error or Ctrl-C, it does not wait for the work that is under way."""
+    pool = ThreadPoolExecutor(threads)
+    try:
         return list(pool.map(compute, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def release_memory() -> None:

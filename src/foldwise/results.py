@@ -13,6 +13,7 @@ from foldwise.evaluation.trials import OutlierOutcome
 from foldwise.features.outliers import Fence
 from foldwise.findings import DISQUALIFYING, Finding
 from foldwise.jobs.contest import Evidence
+from foldwise.models.assembly import Provenance
 from foldwise.models.manifest import Manifest
 from foldwise.settings import Metric, Treatment
 from foldwise.tables.dataset import Dataset
@@ -40,6 +41,12 @@ class Basics(BaseModel):
     versions: dict[str, str]
     findings: list[Finding]
 
+    def provenance(self, notes: list[Finding], kept: list[str]) -> Provenance:
+        findings = self.findings + notes
+        return Provenance(
+            findings=findings, kept=kept, settings=self.settings, data_hash=self.data_hash
+        )
+
 
 class Result(Basics):
     command: str
@@ -49,6 +56,18 @@ class Result(Basics):
     leaderboard: list[Entry]
     tasks: TaskCounts = TaskCounts()
     report: Path | None = Field(None, exclude=True)
+
+    def __repr__(self) -> str:
+        from foldwise.report.terminal import summary
+
+        return summary(self)
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from foldwise.report.page import notebook_summary
+
+        return notebook_summary(self)
 
 
 class EvaluateResult(Result):

@@ -274,6 +274,10 @@ class Settings(
         return self
 
 
+# Where the files lie and when it runs is no part of what a model is.
+PLACES_AND_TIMES = {"data", "out", "filtered", *Scheduling.model_fields, *Running.model_fields}
+
+
 class Scoring(Part):
     positive: Names = Field([], description="Positive label, if not spelled as in training.")
     target: str | None = Field(None, description="The labels' column. Default: as in training.")

@@ -11,12 +11,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 from foldwise.features.crosses import compact, cross_keys
 from foldwise.features.design import CrossFitted, Encoded
-from foldwise.models.fitting import Fold, Needs
-from foldwise.models.presets import TUNED
+from foldwise.models.fitting import Fold
+from foldwise.models.presets import TUNED, Member, Needs
 from foldwise.settings import Encoding, Filtering, Reading, Recipe
 from foldwise.synthetic import payments
 
-SELECT = Needs(select=True, all_pairs=False)
+SELECT = Needs(select=True)
 
 
 def fold_of(frame, index=None, **settings):
@@ -25,7 +25,7 @@ def fold_of(frame, index=None, **settings):
 
 
 def matrix(fold, recipe, frame=None, **encoding):
-    encoder = fold.encode(Encoding(**encoding), Needs.of(recipe))
+    encoder = fold.encode(Encoding(**encoding), Needs.of(Member(name="m", recipe=recipe)))
     typed = (
         fold.dataset.typed
         if frame is None

@@ -92,7 +92,7 @@ def test_flags_overrule_the_settings_file_whose_paths_are_its_own(tmp_path, caps
     flags = ["--folds", "2", "--param", "xgboost.eta=0.5"]
     assert run(["train", "--config", str(tmp_path / "s.toml"), *flags]) == 0
     assert "Scored on 2 shuffled folds" in capsys.readouterr().out
-    (part, _) = load_model(tmp_path / "run" / "model").manifest.parts
+    (part, _) = load_model(tmp_path / "run" / "model").model_.manifest.parts
     assert part.recipe.params == {"max_depth": 2, "eta": 0.5}
 
 

@@ -100,7 +100,7 @@ def test_a_forced_treatment_changes_the_model_but_every_row_is_scored(tmp_path, 
     assert result.outliers.treatment == treatment
     assert len(pd.read_parquet(tmp_path / "oof.parquet")) == 1_500
     assert result.estimate != quick_train(frame).estimate
-    for encoder in load_model(result.model).encoders.values():
+    for encoder in load_model(result.model).model_.encoders.values():
         shipped = (bool(encoder.spec.clipped), bool(encoder.spec.flagged))
         assert shipped == (treatment == "clip", treatment == "flag")
 
@@ -112,7 +112,7 @@ def test_a_leak_through_two_columns_bars_promotion_until_the_user_decides():
     result = quick_train(frame, keep="start")
     (leak,) = found(result, "suspected-leak")
     assert (leak.columns, leak.severity, result.promotable) == (("closed",), "critical", False)
-    assert leak in load_model(result.model).manifest.findings
+    assert leak in load_model(result.model).model_.manifest.findings
     assert quick_train(frame, drop="closed").promotable
     assert quick_train(frame, keep=["start", "closed"]).promotable
 

@@ -7,17 +7,17 @@ from sklearn.linear_model import LogisticRegression
 
 from foldwise import InputError
 from foldwise.features.design import Encoded
-from foldwise.models.fitting import Fold, Needs
-from foldwise.models.presets import TUNED, Member
+from foldwise.models.fitting import Fold, Prepared
+from foldwise.models.presets import TUNED, Member, Needs
 from foldwise.settings import Encoding, Recipe
 
 DATASET = load(customers(1_500))
 FOLD = Fold(DATASET, split(DATASET), 0, seed=0)
-ENCODER = FOLD.encode(Encoding(max_crosses=5), Needs(select=True, all_pairs=False))
+ENCODER = FOLD.encode(Encoding(max_crosses=5), Needs(select=True))
 
 
 def fit(recipe, **options):
-    return FOLD.fit(Member(name="m", recipe=recipe), ENCODER, **options)
+    return FOLD.fit(Member(name="m", recipe=recipe), Prepared(ENCODER), **options)
 
 
 def matrix(recipe, rows):

@@ -72,7 +72,7 @@ def test_predictions_carry_ids_and_use_the_users_labels(model):
     table = predict_table(model, read(NEW))[0].to_pandas()
     assert list(table) == ["payment_id", "probability", "prediction"]
     assert table.payment_id.tolist() == NEW.payment_id.tolist()
-    expected = np.where(table.probability >= model.threshold, "yes", "no").tolist()
+    expected = np.where(table.probability >= model.threshold_, "yes", "no").tolist()
     assert table.prediction.tolist() == model.predict(NEW).tolist() == expected
 
 

@@ -95,7 +95,7 @@ def test_diabetes_patients_are_pointed_out_and_kept_together(real_data):
     patient = pd.read_csv(path, usecols=["patient_nbr"]).patient_nbr
     for fold in (split(dataset).fold, InnerFolds.like_outer(dataset.outcomes, 0, 0).writes):
         assert pd.Series(fold).groupby(patient).nunique().max() == 1
-    assert load_model(result.model).manifest.labels.negative == "not <30"
+    assert load_model(result.model).model_.manifest.labels.negative == "not <30"
 
 
 @slow

@@ -11,8 +11,8 @@ from scipy.special import expit
 from foldwise.arrays import Ints
 from foldwise.evaluation.scoring import Score, Scorer
 from foldwise.features.outliers import Filter
-from foldwise.models.fitting import Fold, Needs, kept_rows
-from foldwise.models.presets import Member
+from foldwise.models.fitting import Fold
+from foldwise.models.presets import Member, Needs
 from foldwise.settings import Encoding, Metric, Treatment
 from foldwise.tables.dataset import thinned
 from foldwise.tables.folds import REMOVED
@@ -37,11 +37,11 @@ def quick_scores(
     treatment: Treatment | None = None,
     filter_: Filter | None = None,
 ) -> dict[str, Score]:
-    encoder = fold.encode(Encoding(), Needs(select=False, all_pairs=False), treatment, filter_)
+    prepared = fold.prepare(Encoding(), Needs(), treatment, filter_)
     scorer = Scorer(fold.dataset.outcomes.take(fold.folds.validation(fold.index)))
     scores = {}
     for member in members:
-        margins = fold.fit(member, encoder, kept_rows(treatment, filter_)).staged.margins
+        margins = fold.fit(member, prepared).staged.margins
         probability = expit(margins[max(margins)].astype(np.float64))
         scores[member.name] = scorer.score(probability, metrics=[metric])[metric]
     return scores

@@ -20,7 +20,7 @@ from foldwise.evaluation.metrics import RANKED_BYTES, Ranked
 from foldwise.evaluation.scoring import Scorer, default_metric, sign
 from foldwise.evaluation.threshold import choose_threshold
 from foldwise.machine import on_every_core
-from foldwise.models.fitting import Staged
+from foldwise.models.fits import Staged
 from foldwise.settings import Deciding, Metric
 from foldwise.tables.dataset import Outcomes, thinned
 from foldwise.tables.folds import Folds, has_both_classes

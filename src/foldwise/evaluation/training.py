@@ -56,6 +56,10 @@ class Evaluated:
             compression="zstd",
         )
 
+    @classmethod
+    def load(cls, folder: Path, columns: list[str]) -> Evaluated:
+        return cls(Evaluation.load(folder), pq.ParquetFile(folder / "oof.parquet").read(columns))
+
 
 def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding) -> Evaluated:
     scorer, metric = out_of_fold.scorer, out_of_fold.metric(deciding)

@@ -1,23 +1,25 @@
 """From the fitted folds and the choices made among them to one model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
-from pydantic import JsonValue
+import pyarrow as pa
+from pydantic import BaseModel, JsonValue
 
-from foldwise.evaluation.training import Evaluation
+from foldwise.evaluation.leak_probe import probe_for_leak
+from foldwise.evaluation.overview import importance
+from foldwise.evaluation.training import Evaluated, Evaluation
 from foldwise.features.encoder import Encoder
+from foldwise.findings import Finding, by_severity
 from foldwise.models.drift import Profile
-from foldwise.models.fitting import Staged
-from foldwise.models.learner import Learner, learner_class
+from foldwise.models.fits import Fit
+from foldwise.models.fitting import Fold
 from foldwise.models.manifest import Manifest, Part
 from foldwise.models.presets import Member
 from foldwise.models.saved import Model
 from foldwise.models.seen import SeenRows
-from foldwise.settings import Running, Scheduling, Settings
+from foldwise.settings import PLACES_AND_TIMES, Settings
 from foldwise.tables.dataset import Dataset
 from foldwise.versions import library_versions
 
@@ -26,39 +28,53 @@ PROFILED_ROWS = 2_000
 
 @dataclass(frozen=True)
 class Trained:
-    """A member fitted on one fold, or on all rows, and the folders that hold the outcome."""
+    """A member fitted on one fold, or on all rows. Members may share an encoder."""
 
     member: Member
-    encoder: Path
-    fit: Path
+    encoder: Encoder
+    fit: Fit
+
+
+class Provenance(BaseModel, frozen=True):
+    """What a model records besides its parts. `kept` columns are cleared of being leaks."""
+
+    findings: list[Finding]
+    kept: list[str]
+    settings: dict[str, JsonValue]
+    data_hash: str
 
 
 def recorded_settings(settings: Settings) -> dict[str, JsonValue]:
-    """What it takes to repeat a run. Where the files lie, and when it runs, is no part of that."""
-    return settings.model_dump(
-        mode="json",
-        exclude={"data", "out", "filtered", *Scheduling.model_fields, *Running.model_fields},
-        exclude_defaults=True,
-    )
+    """What it takes to repeat a run."""
+    return settings.model_dump(mode="json", exclude=PLACES_AND_TIMES, exclude_defaults=True)
 
 
 def assemble(
-    dataset: Dataset,
-    evaluation: Evaluation,
-    out_of_fold: Path,
-    trained: Sequence[Trained],
-    settings: Mapping[str, JsonValue],
-    data_hash: str,
+    fold: Fold, evaluated: Evaluated, trained: Sequence[Trained], provenance: Provenance
+) -> Model:
+    """`fold` is where a near-perfect score is probed, so that the model carries the finding."""
+    dataset, evaluation = fold.dataset, evaluated.evaluation
+    model = _joined(dataset, evaluation, trained, provenance)
+    shares, auc = importance(model, dataset), evaluation.performance.metrics["roc_auc"].value
+    leaks = probe_for_leak(fold, auc, shares, provenance.kept)
+    findings = by_severity([*provenance.findings, *evaluation.findings, *leaks])
+    model = model.annotated(importance=shares, findings=findings)
+    return replace(model, profile=_profile(model, dataset, evaluated.predictions))
+
+
+def _joined(
+    dataset: Dataset, evaluation: Evaluation, trained: Sequence[Trained], provenance: Provenance
 ) -> Model:
     choice, weights = evaluation.choice, evaluation.choice.mix.weights
-    encoders = list(dict.fromkeys(one.encoder for one in trained))
-    ordered = sorted(trained, key=lambda one: encoders.index(one.encoder))
+    encoders = {id(one.encoder): one.encoder for one in trained}
+    names = {key: f"encoder-{number}" for number, key in enumerate(encoders, start=1)}
+    ordered = sorted(trained, key=lambda one: list(encoders).index(id(one.encoder)))
     parts = [
         Part(
             name=one.member.name,
             recipe=one.member.recipe,
             weight=weights[one.member.name] * len(weights) / len(trained),
-            encoder=f"encoder-{encoders.index(one.encoder) + 1}",
+            encoder=names[id(one.encoder)],
             folder=f"model-{number}",
         )
         for number, one in enumerate(ordered, start=1)
@@ -73,33 +89,24 @@ def assemble(
         estimate=evaluation.estimate,
         rows=dataset.typed.rows,
         positive_rate=dataset.outcomes.positive_rate,
-        settings=dict(settings),
-        data_hash=data_hash,
+        settings=provenance.settings,
+        data_hash=provenance.data_hash,
         versions=library_versions(),
     )
-    model = Model(
+    return Model(
         manifest,
         dataset.schema,
-        {f"encoder-{number}": Encoder.load(one) for number, one in enumerate(encoders, start=1)},
-        [_learner(one, choice.stages[one.member.name]) for one in ordered],
+        {names[key]: encoder for key, encoder in encoders.items()},
+        [one.fit.at(choice.stages[one.member.name]) for one in ordered],
         SeenRows.of(dataset.typed),
         Profile(columns={}, scores=[]),
     )
-    return replace(model, profile=_profile(model, dataset, out_of_fold))
 
 
-def _profile(model: Model, dataset: Dataset, out_of_fold: Path) -> Profile:
-    scored = pq.ParquetFile(out_of_fold).read(["probability", "weight"])
-    scores, weight = (column.to_numpy() for column in scored.columns)
+def _profile(model: Model, dataset: Dataset, out_of_fold: pa.Table) -> Profile:
+    scores, weight = (out_of_fold[name].to_numpy() for name in ("probability", "weight"))
     rows = np.random.default_rng(0).permutation(dataset.typed.rows)[:PROFILED_ROWS]
     own = (model.probability(dataset.typed.take(rows)), dataset.outcomes.weight[rows] + 1e-12)
     return Profile.of(
         dataset.schema, dataset.typed, dataset.outcomes.weight, [(scores, weight), own]
     )
-
-
-def _learner(trained: Trained, stage: int) -> Learner:
-    """The very stage whose validation margins were scored. A refit has only its last."""
-    learner = learner_class(trained.member.recipe.model).load(trained.fit)
-    staged = Staged.load(trained.fit)
-    return learner.at(staged.nearest(stage) if staged.margins else staged.curve.stages[-1])

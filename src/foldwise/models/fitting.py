@@ -8,9 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
 
-from foldwise.arrays import Floats, Ints, Mask
+from foldwise.arrays import Ints, Mask
 from foldwise.errors import InputError
 from foldwise.features.design import CrossFitted, Encoded, Matrix
 from foldwise.features.encoder import Encoder, EncoderPlan, Training, fit_encoder
@@ -18,8 +17,9 @@ from foldwise.features.outliers import Filter, fit_filter
 from foldwise.features.ranking import Ranking, rank_correlations
 from foldwise.features.target_means import InnerFolds
 from foldwise.models import sampling
-from foldwise.models.learner import Learner, Problem, Watch, learner_class
-from foldwise.models.presets import FASTEST_PACE, TUNED, Member, tuned_params
+from foldwise.models.fits import Fit, staged_from
+from foldwise.models.learner import Problem, Watch, learner_class
+from foldwise.models.presets import FASTEST_PACE, TUNED, Member, Needs, tuned_params
 from foldwise.parquet import read_arrays, write_arrays
 from foldwise.settings import Encoding, Filtering, Recipe, Treatment
 from foldwise.tables.dataset import Dataset, thinned
@@ -27,78 +27,23 @@ from foldwise.tables.folds import Folds
 from foldwise.tables.names import find_column
 from foldwise.tables.schema import QUANTITIES, Schema
 
-# Margins kept for each fit. Past this, only the stages nearest the best are kept: with so many
-# validation rows the choice among them is no longer a matter of luck.
-MARGIN_BUDGET = 1_000_000
-# Measured on logistic regression, whose sparse features are the largest.
-FITTED_CELL_BYTES, SCORED_CELL_BYTES, ROW_BYTES = 50, 20, 60
-
 
 @dataclass(frozen=True)
-class Footprint:
-    """About how many bytes the table takes in memory, and how many more one fit does."""
+class Prepared:
+    """What the fits of one fold share. `kept` and `likeness` are over its training rows."""
 
-    table: int
-    fit: int
-
-    @classmethod
-    def of(cls, dataset: Dataset, folds: int) -> Footprint:
-        typed, y = dataset.typed, dataset.outcomes.y
-        arrays = (*typed.numbers.values(), *typed.codes.values(), *vars(dataset.outcomes).values())
-        held = FITTED_CELL_BYTES * sampling.rows_to_fit(y, 1) + SCORED_CELL_BYTES * len(y) // folds
-        return cls(
-            table=sum(values.nbytes for values in arrays if values is not None),
-            fit=held * len(typed.columns) + ROW_BYTES * len(y),
-        )
-
-
-class Needs(BaseModel, frozen=True):
-    """The optional parts of an encoder that some recipe will use."""
-
-    select: bool
-    all_pairs: bool
-
-    @classmethod
-    def of(cls, recipe: Recipe) -> Needs:
-        select = recipe.tuned or recipe.crosses == "selected"
-        return cls(select=select, all_pairs=recipe.crosses == "pairs")
-
-
-class Curve(BaseModel, frozen=True):
-    """The validation loss at each stage, summed over the fold's weight."""
-
-    stages: list[int]
-    losses: list[float]
-    was_cut_short: bool
-
-
-@dataclass(frozen=True)
-class Staged:
-    """A fit's validation margins, by stage."""
-
-    curve: Curve
-    margins: dict[int, Floats]
-
-    def nearest(self, stage: int) -> int:
-        return min(self.margins or self.curve.stages, key=lambda kept: abs(kept - stage))
-
-    @classmethod
-    def load(cls, folder: Path) -> Staged:
-        margins = read_arrays(folder / "margins.parquet")
-        curve = Curve.model_validate_json((folder / "curve.json").read_bytes())
-        return cls(curve, {int(stage): values for stage, values in margins.items()})
-
-
-@dataclass(frozen=True)
-class Fit:
-    staged: Staged
-    learner: Learner
+    encoder: Encoder
+    kept: Mask | None = None
+    likeness: Ints | None = None
 
     def save(self, folder: Path) -> None:
-        (folder / "curve.json").write_text(self.staged.curve.model_dump_json(), "utf-8")
-        margins = {str(stage): values for stage, values in self.staged.margins.items()}
-        write_arrays(folder / "margins.parquet", margins)
-        self.learner.save(folder)
+        self.encoder.save(folder)
+        write_arrays(folder / "likeness.parquet", {"likeness": self.likeness})
+
+    @classmethod
+    def load(cls, folder: Path, kept: Mask | None) -> Prepared:
+        likeness = read_arrays(folder / "likeness.parquet").get("likeness")
+        return cls(Encoder.load(folder), kept, likeness)
 
 
 @dataclass(frozen=True)
@@ -157,7 +102,20 @@ class Fold:
         )
         return fit_encoder(self.training(kept_rows(treatment, filter_)), plan)
 
-    def likeness(self, encoder: Encoder, kept: Mask | None = None) -> Ints | None:
+    def prepare(
+        self,
+        encoding: Encoding,
+        needs: Needs,
+        treatment: Treatment | None = None,
+        filter_: Filter | None = None,
+    ) -> Prepared:
+        encoder, kept = (
+            self.encode(encoding, needs, treatment, filter_),
+            kept_rows(treatment, filter_),
+        )
+        return Prepared(encoder, kept, self._likeness(encoder, kept) if needs.select else None)
+
+    def _likeness(self, encoder: Encoder, kept: Mask | None) -> Ints | None:
         """How much each training row looks like the rare class, if fits will sample by that."""
         training = self.training(kept)
         if sampling.rows_to_fit(training.y, FASTEST_PACE) == len(training.y):
@@ -171,15 +129,14 @@ class Fold:
     def fit(
         self,
         member: Member,
-        encoder: Encoder,
-        kept: Mask | None = None,
-        likeness: Ints | None = None,
+        prepared: Prepared,
         noise: float = 0,
         last_stage: int | None = None,
         threads: int = 1,
         is_out_of_time: Callable[[], bool] = lambda: False,
     ) -> Fit:
-        training, recipe = self.training(kept), member.recipe
+        encoder, likeness = prepared.encoder, prepared.likeness
+        training, recipe = self.training(prepared.kept), member.recipe
         rows: Ints = np.arange(len(training.y))
         weight = training.weight
         most, seed = sampling.rows_to_fit(training.y, member.pace), self.seed + (self.index or 0)
@@ -202,9 +159,12 @@ class Fold:
             last_stage=last_stage,
         )
         stops_early = recipe.tuned and last_stage is None
-        watch = Watch(outcomes.y, outcomes.weight, stops_early, is_out_of_time)
+        # A refit must reach the stage that was scored, however late it is.
+        watch = Watch(
+            outcomes.y, outcomes.weight, stops_early, lambda: is_out_of_time() and not last_stage
+        )
         learner = learner_class(recipe.model).fit(problem, watch)
-        return Fit(_staged(watch), learner)
+        return Fit(staged_from(watch), learner)
 
     def _matrices(self, encoder: Encoder, recipe: Recipe, rows: Ints) -> list[Matrix]:
         typed = self.dataset.typed.take(rows)
@@ -224,13 +184,3 @@ def directions(schema: Schema, encoding: Encoding) -> dict[str, int]:
             if found.setdefault(name, sign) != sign:
                 raise InputError(f"{name!r} is given to both --increasing and --decreasing.")
     return found
-
-
-def _staged(watch: Watch) -> Staged:
-    if not watch.stops_early:
-        watch.stages, watch.losses = watch.stages[-1:], watch.losses[-1:]
-        watch.margins = watch.margins[-1:]
-    kept = np.argsort(watch.losses, kind="stable")[: max(2, MARGIN_BUDGET // max(len(watch.y), 1))]
-    losses = [loss * float(watch.weight.sum()) for loss in watch.losses]
-    curve = Curve(stages=watch.stages, losses=losses, was_cut_short=watch.was_cut_short)
-    return Staged(curve, {watch.stages[at]: watch.margins[at] for at in sorted(kept)})

@@ -28,6 +28,15 @@ class Part(BaseModel, frozen=True):
     folder: str
 
 
+class Interface(BaseModel, frozen=True):
+    """The order of the labels and of X's columns, for a model that `Classifier.fit` made."""
+
+    classes: list[JsonValue]
+    positive_at: int
+    columns: list[str]
+    has_names: bool
+
+
 class Manifest(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     columns: list[Column]
@@ -44,6 +53,7 @@ class Manifest(BaseModel, frozen=True):
     settings: dict[str, JsonValue]
     data_hash: str
     versions: dict[str, str]
+    interface: Interface | None = None
 
 
 def write_manifest(manifest: Manifest, folder: Path) -> None:
@@ -80,6 +90,13 @@ def read_manifest(folder: Path) -> Manifest:
         if not (folder / name).is_file() or file_digest(folder / name) != digest:
             raise _damaged(folder, name)
     return manifest
+
+
+def require_room_for_model(folder: Path) -> None:
+    """Saving replaces the folder, so it must hold nothing but an earlier model."""
+    is_ours = (folder / MANIFEST).exists() and (folder / "levels.parquet").exists()
+    if folder.exists() and not (is_ours or (folder.is_dir() and not any(folder.iterdir()))):
+        raise InputError(f"{folder} exists and is not a foldwise model. Give another folder.")
 
 
 def _checksum(content: dict[str, Any]) -> str:

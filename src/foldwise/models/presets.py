@@ -45,6 +45,20 @@ class Member(BaseModel, frozen=True):
     smoothing: float | None = None
 
 
+class Needs(BaseModel, frozen=True):
+    """What a member asks of its encoder. Members with equal needs share one."""
+
+    select: bool = False
+    all_pairs: bool = False
+    smoothing: float | None = None
+
+    @classmethod
+    def of(cls, member: Member) -> "Needs":
+        recipe = member.recipe
+        select = recipe.tuned or recipe.crosses == "selected"
+        return cls(select=select, all_pairs=recipe.crosses == "pairs", smoothing=member.smoothing)
+
+
 @dataclass(frozen=True)
 class Preset:
     recipes: tuple[str, ...]
@@ -90,7 +104,7 @@ def member(name: str, recipe: Recipe, settings: Settings, schema: Schema) -> Mem
     return Member(name=name, recipe=recipe.model_copy(update=own), pace=pace)
 
 
-def encoding_of(settings: Settings, smoothing: float | None, selects: bool) -> Encoding:
+def encoding_of(settings: Settings, needs: Needs) -> Encoding:
     """The user's settings come before the preset's, and before a search's `smoothing`.
 
     What the encoder will not read is blanked, so that it does not part equal cache keys.
@@ -98,8 +112,8 @@ def encoding_of(settings: Settings, smoothing: float | None, selects: bool) -> E
     given = settings.max_crosses
     crosses = PRESETS[settings.preset].crosses if given is None else given
     filled = {
-        "max_crosses": crosses * selects,
-        "smoothing": settings.smoothing or smoothing,
+        "max_crosses": crosses * needs.select,
+        "smoothing": settings.smoothing or needs.smoothing,
         "noise": 0,
     }
     return settings.part(Encoding).model_copy(update=filled)

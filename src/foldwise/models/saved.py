@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
@@ -16,19 +13,14 @@ from scipy.special import expit
 from foldwise.arrays import Floats
 from foldwise.features.design import Design, Encoded
 from foldwise.features.encoder import Encoder
-from foldwise.findings import Finding, printable
+from foldwise.findings import Finding
 from foldwise.machine import cores, on_every_core
 from foldwise.models.drift import Profile
 from foldwise.models.learner import Learner, learner_class
 from foldwise.models.manifest import Manifest, Part, read_manifest, write_manifest
 from foldwise.models.seen import SeenRows
-from foldwise.settings import Reading
 from foldwise.tables.schema import Schema
-from foldwise.tables.sources import from_frame
 from foldwise.tables.typed import Typed
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,28 +41,6 @@ class Model:
     @property
     def threshold(self) -> float:
         return self.manifest.threshold
-
-    @cached_property
-    def classes_(self) -> np.ndarray:
-        """The negative label, then the positive one: the order of `predict_proba`'s columns."""
-        return np.asarray(self.manifest.labels.decode(np.array([False, True])))
-
-    def predict_proba(self, frame: pd.DataFrame) -> Floats:
-        typed = self._typed(frame)
-        probability = self.probability(typed)
-        return np.column_stack([1 - probability, probability])
-
-    def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        return np.asarray(self.classes_[(self.predict_proba(frame)[:, 1] >= self.threshold) * 1])
-
-    def explain(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Each column's part in each row's log odds. With `(base)`, they add up to it."""
-        import pandas as pd
-
-        typed = self._typed(frame)
-        parts = self.contributions(typed)
-        base = self.margin(typed) - parts.sum(axis=1)
-        return pd.DataFrame(np.c_[parts, base], frame.index, [*self.schema.inputs, "(base)"])
 
     def probability(self, typed: Typed) -> Floats:
         return np.asarray(expit(self.margin(typed)))
@@ -110,12 +80,6 @@ class Model:
         self.seen.save(folder)
         (folder / "profile.json").write_text(self.profile.model_dump_json(), "utf-8")
         write_manifest(self.manifest, folder)
-
-    def _typed(self, frame: pd.DataFrame) -> Typed:
-        typed, findings = self.schema.convert(from_frame(frame), Reading())
-        for found in findings:
-            logging.getLogger("foldwise").warning("%s", printable(str(found)))
-        return typed
 
     def _in_batches(self, compute: Callable[[Typed], Floats], typed: Typed) -> Floats:
         if typed.rows < 64:

@@ -4,14 +4,50 @@ There are two searches, steered by different folds. A fold is never scored with 
 search that it steered, so the search's luck does not reach the estimate.
 """
 
-from typing import Any
+from __future__ import annotations
 
-import optuna
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from foldwise.models.presets import FASTEST_PACE, Member
+from foldwise.models.budget import SEARCH_SHARE, Budget
+from foldwise.models.fits import Staged
+from foldwise.models.presets import FASTEST_PACE, PRESETS, Member
+from foldwise.settings import Settings
+
+if TYPE_CHECKING:
+    import optuna
 
 RANDOM_TRIALS = 6
 STEERING_FOLDS = 2
+
+
+def search(
+    members: Sequence[Member],
+    settings: Settings,
+    folds: int,
+    budget: Budget,
+    fit: Callable[[list[tuple[Member, int]]], Sequence[Staged]],
+) -> tuple[list[Member], dict[str, list[int]]]:
+    """The members with those that the searches find, and the folds that steered each of these.
+
+    `fit` trains each member on the fold of that number.
+    """
+    base = next((member for member in members if member.name == "lightgbm"), None)
+    trials = PRESETS[settings.preset].trials if settings.trials is None else settings.trials
+    if base is None or trials == 0:
+        return list(members), {}
+    given = settings.params.get("lightgbm", {})
+    searches = [Search(number, base, given, folds, settings.seed) for number in (0, 1)]
+    with budget.share(SEARCH_SHARE):
+        for _ in range(trials):
+            asked = [(one.ask(), one.steered_by) for one in searches]
+            fits = iter(fit([(member, fold) for member, steering in asked for fold in steering]))
+            for one in searches:
+                one.tell(sum(min(next(fits).curve.losses) for _ in one.steered_by))
+            if budget.is_spent:
+                break
+    found = [one.best() for one in searches]
+    return [*members, *found], {one.name: one.steered_by for one in searches}
 
 
 class Search:
@@ -21,6 +57,8 @@ class Search:
         self, number: int, base: Member, given: dict[str, Any], folds: int, seed: int
     ) -> None:
         """`given` holds the user's own parameters, which are not searched."""
+        import optuna  # It is slow to import.
+
         self.name, self.base, self.given = f"lightgbm-search-{number + 1}", base, given
         self.steered_by = list(range(number, folds, 2))[: min(STEERING_FOLDS, folds // 2)]
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -35,7 +73,9 @@ class Search:
         self._study.tell(self._trial, loss)
 
     def best(self) -> Member:
-        return self._member(optuna.trial.FixedTrial(self._study.best_params), self.base.pace)
+        from optuna.trial import FixedTrial
+
+        return self._member(FixedTrial(self._study.best_params), self.base.pace)
 
     def _member(self, trial: optuna.trial.BaseTrial, pace: float) -> Member:
         params = {

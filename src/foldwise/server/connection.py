@@ -31,9 +31,15 @@ def users_own_url() -> str | None:
     return get_current_settings().api.url
 
 
+def is_in_a_flow() -> bool:
+    from prefect.context import FlowRunContext, TaskRunContext
+
+    return bool(FlowRunContext.get() or TaskRunContext.get())
+
+
 def confirm_start() -> None:
     """Only Prefect can tell whether a profile names a server, and it is slow to import."""
-    if not (users_own_url() or running_dashboard(workspace())):
+    if not (is_in_a_flow() or users_own_url() or running_dashboard(workspace())):
         embedded_server(workspace()).go()
 
 
@@ -41,9 +47,8 @@ def confirm_start() -> None:
 def connected() -> Iterator[None]:
     """Inside, flows go to the user's own server if they have set one, or else to ours."""
     from prefect import settings
-    from prefect.context import FlowRunContext, TaskRunContext
 
-    if FlowRunContext.get() or TaskRunContext.get():
+    if is_in_a_flow():
         yield
         return
     updates: dict[Any, object] = {

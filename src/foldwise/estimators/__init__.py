@@ -1,0 +1,1 @@
+"""The library's parts with scikit-learn's interface. None of them imports Prefect."""

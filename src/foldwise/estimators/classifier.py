@@ -1,0 +1,179 @@
+"""The whole recipe as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from foldwise.arrays import Floats
+from foldwise.errors import InputError, suggestion
+from foldwise.estimators import inputs
+from foldwise.files import replacing
+from foldwise.findings import Finding, printable
+from foldwise.models.manifest import Interface, require_room_for_model
+from foldwise.models.saved import Model
+from foldwise.settings import PLACES_AND_TIMES, Metric, Reading, Settings, validated
+from foldwise.tables.names import match_column
+from foldwise.tables.sources import from_frame
+from foldwise.tables.typed import Typed
+
+SETTINGS = [name for name in Settings.model_fields if name not in {"target", *PLACES_AND_TIMES}]
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """What `foldwise train` does, in memory. Any other setting may be given as a keyword.
+
+    `predict` uses the tuned `threshold_`, not 0.5. After `fit`, `result_` has the estimate and the
+    findings. Settings that name columns, such as `group` and `time`, name columns of X.
+    """
+
+    def __init__(
+        self,
+        preset: str = "default",
+        *,
+        metric: Metric | None = None,
+        folds: int = 5,
+        outliers: str = "auto",
+        seed: int = 0,
+        **settings: Any,
+    ) -> None:
+        self.preset, self.metric, self.folds = preset, metric, folds
+        self.outliers, self.seed, self._settings = outliers, seed, settings
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        """A model from a flow has its positive label second, however the labels sort."""
+        manifest, labels = model.manifest, model.manifest.labels
+        self = cls(**{k: v for k, v in manifest.settings.items() if k in SETTINGS})  # type: ignore[arg-type]
+        interface = manifest.interface or Interface(
+            classes=labels.decode(np.array([False, True])).to_pylist(),
+            positive_at=1,
+            columns=model.schema.inputs,
+            has_names=True,
+        )
+        self.n_features_in_ = len(interface.columns)
+        if interface.has_names:
+            self.feature_names_in_ = np.array(interface.columns, dtype=object)
+        return self._holding(model, np.array(interface.classes), interface.positive_at)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {**super().get_params(deep), **self._settings}
+
+    def set_params(self, **params: Any) -> Self:
+        named = super().get_params()
+        super().set_params(**{name: value for name, value in params.items() if name in named})
+        self._settings |= {name: value for name, value in params.items() if name not in named}
+        return self
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        from foldwise.estimators.in_memory import train_in_memory  # Predicting needs none of it.
+
+        frame, given = inputs.frame_to_fit(self, X), _known(self.get_params())
+        columns, labels = list(frame.columns), inputs.two_labels(frame, y)
+        added = {"target": labels}
+        if sample_weight is not None:
+            if given.get("weight"):
+                raise InputError("Give the weight setting or sample_weight, not both.")
+            added["weight"] = inputs.read_weights(sample_weight, len(labels))
+        for role, values in added.items():
+            name = getattr(y, "name", None) if role == "target" else "sample_weight"
+            given[role] = _unused(name if isinstance(name, str) else role, columns)
+            frame[given[role]] = values
+        given = {name: value for name, value in given.items() if value is not None}
+        with threadpool_limits(1, user_api="blas"):
+            model, self.result_ = train_in_memory(
+                from_frame(frame), validated(Settings, given | {"data": "X"})
+            )
+        classes = np.unique(labels)
+        as_read = model.manifest.labels.encode(from_frame(pd.DataFrame({"y": classes})).table["y"])
+        interface = Interface(
+            classes=classes.tolist(),
+            positive_at=int(as_read.argmax()),
+            columns=columns,
+            has_names=hasattr(self, "feature_names_in_"),
+        )
+        recorded = dict(model.manifest.settings)
+        if sample_weight is not None:  # It names no column of the user's.
+            del recorded["weight"]
+        model = model.annotated(interface=interface, settings=recorded)
+        self._holding(model, classes, interface.positive_at)
+        self._warn([found for found in self.result_.findings if found.severity == "critical"])
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """One column for each of `classes_`."""
+        typed = self._typed(X)
+        positive = self.model_.probability(typed)
+        return np.column_stack([1 - positive, positive][:: 1 if self._positive_at else -1])
+
+    def predict(self, X: Any) -> np.ndarray:
+        is_positive = self.predict_proba(X)[:, self._positive_at] >= self.threshold_
+        return np.asarray(self.classes_[(is_positive == self._positive_at) * 1])
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Each column's part in the positive label's log odds. With `(base)`, they add up to it."""
+        typed = self._typed(X)
+        parts = self.model_.contributions(typed)
+        base = self.model_.margin(typed) - parts.sum(axis=1)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(np.c_[parts, base], index, [*self.model_.schema.inputs, "(base)"])
+
+    def save(self, path: str | Path) -> None:
+        """Write a model folder, for `load_model` and `foldwise predict`."""
+        check_is_fitted(self)
+        require_room_for_model(folder := Path(path).expanduser().resolve())
+        with replacing(folder) as draft:
+            draft.mkdir()
+            self.model_.save(draft)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        return inputs.for_any_table(super().__sklearn_tags__())
+
+    def _holding(self, model: Model, classes: np.ndarray, positive_at: int) -> Self:
+        self.model_, self.classes_, self.threshold_ = model, classes, model.threshold
+        self._positive_at, self._warned = positive_at, set[tuple[str, tuple[str, ...]]]()
+        return self
+
+    def _typed(self, X: Any) -> Typed:
+        check_is_fitted(self)
+        if self.model_.manifest.interface is None and not isinstance(X, pd.DataFrame):
+            raise InputError(
+                f"This model needs a DataFrame with named columns, not {type(X).__name__}."
+            )
+        reading = validated(
+            Reading, {k: v for k, v in self._settings.items() if k in Reading.model_fields}
+        )
+        typed, findings = self.model_.schema.convert(
+            from_frame(inputs.frame_to_use(self, X)), reading
+        )
+        self._warn(findings)
+        return typed
+
+    def _warn(self, findings: list[Finding]) -> None:
+        """Once for each kind and column, since a service may call with every row."""
+        for found in findings:
+            if (found.code, found.columns) not in self._warned:
+                self._warned.add((found.code, found.columns))
+                logging.getLogger("foldwise").warning("%s", printable(str(found)))
+
+
+def _known(settings: dict[str, Any]) -> dict[str, Any]:
+    for name in settings.keys() - SETTINGS:
+        raise InputError(f"The classifier has no setting {name!r}. {suggestion(name, SETTINGS)}")
+    return settings
+
+
+def _unused(name: str, columns: list[str]) -> str:
+    return _unused(f"{name}'", columns) if match_column(name, columns) else name

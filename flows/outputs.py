@@ -1,6 +1,5 @@
 """The end of every flow: the report, the dashboard's artifacts and the output folder."""
 
-import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TypeVar
 from prefect.artifacts import create_markdown_artifact
 from prefect.utilities.annotations import quote
 
-from foldwise.files import replacing
+from foldwise.files import copy, replacing
 from foldwise.flows.run import Run
 from foldwise.report.content import Content
 from foldwise.report.markdown import dashboard_pages
@@ -50,5 +49,5 @@ def _copy(files: Mapping[str, Path], result: Result, folder: Path) -> dict[str, 
         draft.write_text(result.model_dump_json(indent=1), "utf-8")
         for name, source in files.items():
             draft = drafts.enter_context(replacing(folder / name))
-            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, draft)
+            copy(source, draft)
     return {name: folder / name for name in files}

@@ -37,12 +37,18 @@ def sign_in() -> UUID:
 @contextmanager
 def recorded() -> Iterator[Recording]:
     flow_run, recording = sign_in(), Recording()
-    has_all = False
     try:
         yield recording
-        has_all = wait_until_recorded(flow_run, recording.tasks)
-    finally:
-        if not has_all:
-            time.sleep(SETTLING_SECONDS)
-            with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
-                end_tasks(client, flow_run)
+    except httpx.HTTPError:
+        raise  # The server is gone, and each further call would wait a minute for it.
+    except BaseException:
+        time.sleep(SETTLING_SECONDS)
+        _end_tasks(flow_run)
+        raise
+    if not wait_until_recorded(flow_run, recording.tasks):
+        _end_tasks(flow_run)
+
+
+def _end_tasks(flow_run: UUID) -> None:
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        end_tasks(client, flow_run)

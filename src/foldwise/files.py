@@ -34,6 +34,16 @@ def bytes_digest(content: bytes) -> str:
     return xxhash.xxh3_128_hexdigest(content)
 
 
+def copy(source: Path, target: Path) -> None:
+    """A file or a folder. `shutil.copytree` would hide the cause of a failure, a full disk too."""
+    if source.is_dir():
+        target.mkdir()
+        for child in source.iterdir():
+            copy(child, target / child.name)
+    else:
+        shutil.copyfile(source, target)
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

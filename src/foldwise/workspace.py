@@ -1,12 +1,13 @@
 """The folder that holds a user's cache, model registry and Prefect database."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_data_path
 
-from foldwise.errors import InputError
+from foldwise.errors import DISK_FULL, InputError
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,16 @@ class Workspace:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.root / name).mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
+            if error.errno in DISK_FULL:
+                raise
             raise InputError(
                 f"Cannot use {self.root} as the workspace: {error.strerror}. Set FOLDWISE_HOME."
             ) from None
         return self.root / name
+
+    @property
+    def is_full(self) -> bool:
+        return self.root.exists() and shutil.disk_usage(self.root).free < 2**20
 
     @property
     def cache(self) -> Path:

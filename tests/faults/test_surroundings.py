@@ -58,6 +58,8 @@ def test_pruning_all_through_a_run_takes_nothing_that_it_needs(clean, site, monk
 @pytest.mark.parametrize("is_back_in_time", [True, False])
 def test_the_server_is_restarted_during_a_run(site, is_back_in_time):
     (site.folder / "long.toml").write_text(LONG)
+    if not is_back_in_time:
+        site.env["PREFECT_CLIENT_MAX_RETRIES"] = "1"
     (port,), arguments = free_ports(1), ["train", "--config", "long.toml"]
     with ExitStack() as stack:
         dashboard = stack.enter_context(site.dashboard(port))

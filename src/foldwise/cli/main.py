@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from foldwise.cli.parser import parse
 from foldwise.errors import DISK_FULL, InputError
+from foldwise.workspace import workspace
 
 GRACE_SECONDS = 8
 ROOM_ADVICE = "Make room, as with `foldwise cache prune`, and run again."
@@ -26,6 +27,7 @@ def main() -> NoReturn:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.raiseExceptions = False  # Or Prefect prints each log line that a server misses.
     status = run(sys.argv[1:])
     if connection := sys.modules.get("foldwise.server.connection"):
         connection.disconnect()
@@ -45,10 +47,11 @@ def run(arguments: list[str]) -> int:
         return _fail(str(error), 2)
     except MemoryError:
         return _fail("Out of memory. Use a larger machine, or fewer rows or columns.", 2)
-    except OSError as error:
-        is_full = error.errno in DISK_FULL
-        return _fail(f"The disk is full: {error}. {ROOM_ADVICE}" if is_full else str(error), 1)
-    except Exception:  # noqa: BLE001 (the server must still be stopped)
+    except Exception as error:  # noqa: BLE001 (the server must still be stopped)
+        if getattr(error, "errno", None) in DISK_FULL or workspace().is_full:
+            return _fail(f"The disk is full. {ROOM_ADVICE} ({error})", 1)
+        if isinstance(error, OSError):
+            return _fail(str(error), 1)
         traceback.print_exc()
         return 1
     except SystemExit:

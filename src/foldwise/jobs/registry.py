@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +13,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, JsonValue
 
 from foldwise.errors import InputError, suggestion
-from foldwise.files import replacing
+from foldwise.files import copy, replacing
 from foldwise.models.manifest import MANIFEST, read_manifest
 from foldwise.settings import JOB_NAME
 from foldwise.workspace import workspace
@@ -109,7 +108,7 @@ class Registered:
         with replacing(self.version_folder(event.version)) as draft:
             draft.mkdir()
             for name, source in files.items():
-                (shutil.copytree if source.is_dir() else shutil.copyfile)(source, draft / name)
+                copy(source, draft / name)
             (draft / "result.json").write_text(result, "utf-8")
             read_manifest(draft / "model")
         with self.lock("state"):

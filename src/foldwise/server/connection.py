@@ -46,6 +46,7 @@ def confirm_start() -> None:
 @contextmanager
 def connected() -> Iterator[None]:
     """Inside, flows go to the user's own server if they have set one, or else to ours."""
+    import httpx
     from prefect import settings
 
     if is_in_a_flow():
@@ -70,7 +71,14 @@ def connected() -> Iterator[None]:
         if "127.0.0.1" not in exempt and any(k.lower().endswith("_proxy") for k in os.environ):
             os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
     with settings.temporary_settings(updates), _quiet_console():
-        yield
+        try:
+            yield
+        except httpx.HTTPError as error:
+            reason = str(error).partition("\n")[0]
+            raise OSError(
+                f"The Prefect server at {users_own_url()} failed during the run ({reason}). "
+                "A rerun will reuse the tasks that finished."
+            ) from error
 
 
 def wait_until_recorded(flow_run: UUID, tasks: int) -> bool:
@@ -127,19 +135,20 @@ def _check_reachable(url: str) -> None:
 @contextmanager
 def _quiet_console() -> Iterator[None]:
     """Prefect's log lines still reach the dashboard. Errors reach the caller as exceptions."""
-    from prefect.logging.handlers import PrefectConsoleHandler
+    handlers = [
+        handler
+        for name in ("", "prefect", "prefect._internal")
+        for handler in logging.getLogger(name).handlers
+        if isinstance(handler, logging.StreamHandler) and handler.__module__.startswith("prefect.")
+    ]
 
-    loggers = [logging.getLogger(name) for name in ("", "prefect")]
-    levels = {
-        handler: handler.level
-        for logger in loggers
-        for handler in logger.handlers
-        if isinstance(handler, PrefectConsoleHandler)
-    }
-    for handler in levels:
-        handler.setLevel(logging.CRITICAL + 1)
+    def is_shown(record: logging.LogRecord) -> bool:
+        return not record.name.startswith("prefect")
+
+    for handler in handlers:
+        handler.addFilter(is_shown)
     try:
         yield
     finally:
-        for handler, level in levels.items():
-            handler.setLevel(level)
+        for handler in handlers:
+            handler.removeFilter(is_shown)

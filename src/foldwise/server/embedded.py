@@ -64,7 +64,7 @@ class ServerProcess:
         assert self.process.stdout is not None
         self.go()
         if not (port := self.process.stdout.readline().strip()).isdigit():
-            raise RuntimeError(f"The Prefect server did not start. See {self.log}.")
+            raise OSError(f"The Prefect server did not start. See {self.log}.")
         return f"http://127.0.0.1:{int(port)}/api"
 
     @property

@@ -1,35 +1,35 @@
 """A user's Dask cluster: joining it, and making sure at the start that it can do the work."""
 
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
 from distributed import KilledWorker
 from distributed.client import FutureCancelledError
 from prefect.client.orchestration import get_client
 from prefect_dask.task_runners import DaskTaskRunner
 
-from foldwise import s3
 from foldwise.errors import InputError, listed
+from foldwise.jobs.cache import Cache
 from foldwise.machine import Room
 from foldwise.models.footprint import Footprint
 from foldwise.tasks import cluster as on_workers
 from foldwise.versions import installation
 
+T = TypeVar("T")
 CONNECT_SECONDS = 10
+LOOK_SECONDS = 2
 WORKERLESS_SECONDS = 30
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cluster:
     runner: DaskTaskRunner
     address: str
     rooms: list[Room]
-    _had_workers: float = field(default_factory=time.monotonic)
 
     def rooms_beside(self, footprint: Footprint) -> list[Room]:
         """Each worker holds the whole table, and has the rest of its memory for fits."""
@@ -40,17 +40,19 @@ class Cluster:
             )
         return [Room(room.threads, room.memory - footprint.table) for room in self.rooms]
 
-    def require_workers(self) -> None:
-        """Dask itself would wait for ever for a new one."""
+    def next_finished(self, finished: SimpleQueue[T]) -> T:
+        """Dask itself would wait for ever for a new worker."""
         client: Any = self.runner.client
-        if client.nthreads():
-            self._had_workers = time.monotonic()
-        elif time.monotonic() - self._had_workers > WORKERLESS_SECONDS:
-            raise OSError(f"The Dask cluster at {self.address} has lost all its workers.")
+        workerless = 0
+        while workerless < WORKERLESS_SECONDS:
+            with suppress(Empty):
+                return finished.get(timeout=LOOK_SECONDS)
+            workerless = 0 if client.nthreads() else workerless + LOOK_SECONDS
+        raise OSError(f"The Dask cluster at {self.address} has lost all its workers.")
 
 
 @contextmanager
-def joined(address: str, cache: str) -> Iterator[Cluster]:
+def joined(address: str, cache: Cache) -> Iterator[Cluster]:
     runner = DaskTaskRunner(address=address, client_kwargs={"timeout": CONNECT_SECONDS})
     with runner, ExitStack() as stack:
         client = _connect(runner, address)
@@ -94,15 +96,16 @@ def _require_our_installation(client: Any) -> None:
         try:
             import foldwise.tasks  # noqa: F401
             from foldwise.versions import installation
+
+            return installation()
         except ImportError:
             return None
-        return installation()
 
     ours, found = installation(), {"scheduler": client.run_on_scheduler(report)}
     found |= {f"worker {address}": one for address, one in client.run(report).items()}
     for who, theirs in found.items():
         if theirs is None:
-            raise InputError(f"The Dask {who} lacks foldwise. Install it there, as it is here.")
+            raise InputError(f"The Dask {who} lacks foldwise or its dask extra. Install both.")
         if odd := sorted({name for name, _ in set(ours.items()) ^ set(theirs.items())}):
             raise InputError(
                 f"The Dask {who} has another version of {listed(odd)}. Install the same ones "
@@ -110,20 +113,19 @@ def _require_our_installation(client: Any) -> None:
             )
 
 
-def _require_cache(client: Any, cache: str) -> None:
-    probe = f"{cache}/probe-{uuid.uuid4().hex}"
-    is_remote = s3.is_url(cache)
-    s3.write_bytes(probe, b"") if is_remote else Path(probe).touch()
+def _require_cache(client: Any, cache: Cache) -> None:
+    probe = f"probe-{uuid.uuid4().hex}"
+    cache.write(probe, b"")
     try:
-        problems = client.run(on_workers.cache_problem, probe)
+        problems = client.run(on_workers.cache_problem, cache, probe)
     finally:
-        s3.remove(probe) if is_remote else Path(probe).unlink()
+        cache.remove(probe)
     for worker, problem in problems.items():
         if problem:
             raise InputError(
-                f"The Dask worker {worker} cannot use the artifacts in {cache} ({problem}). Give "
-                "--cache a folder that every worker has at the same path, or an s3:// prefix for "
-                "which they have keys."
+                f"The Dask worker {worker} cannot use the artifacts in {cache.location} "
+                f"({problem}). Give --cache a folder that every worker has at the same path, or an "
+                "s3:// prefix for which they have keys."
             )
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from foldwise.evaluation.lineup import Lineup
-from foldwise.evaluation.selection import Choice
 from foldwise.evaluation.trials import Trial, treatment_of
 from foldwise.flows.run import Run
+from foldwise.models.presets import Planned
 from foldwise.settings import Filtering, Metric, Settings
 from foldwise.tasks import preparing, reporting
 from foldwise.tasks.artifacts import Artifact, FoldRef
@@ -27,20 +26,15 @@ class Fenced:
     def treated(self, fold: FoldRef) -> Treated:
         return Treated(treatment=treatment_of(self.settings.outliers), filter=self.filters[fold])
 
-    def jobs(
-        self, lineup: Lineup, folds: Sequence[FoldRef], choice: Choice | None = None
-    ) -> list[Job]:
-        """Every member on each fold or, given a `choice`, the refits of those that it chose."""
-        staged = lineup.refits(choice) if choice else [(member, None) for member in lineup.members]
+    def jobs(self, table: FoldRef, planned: Sequence[Planned]) -> list[Job]:
         return [
             Job(
-                fold=fold,
-                member=member,
-                treated=self.treated(fold) if member.name in lineup.treated else None,
-                last_stage=stage,
+                fold=table.numbered(one.fold),
+                member=one.member,
+                treated=self.treated(table.numbered(one.fold)) if one.is_treated else None,
+                last_stage=one.last_stage,
             )
-            for member, stage in staged
-            for fold in folds
+            for one in planned
         ]
 
 

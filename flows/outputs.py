@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
+from filelock import FileLock
 from prefect.artifacts import create_markdown_artifact
 from prefect.utilities.annotations import quote
 
@@ -15,6 +16,7 @@ from foldwise.report.markdown import dashboard_pages
 from foldwise.results import Result
 from foldwise.tasks import reporting
 from foldwise.tasks.artifacts import Artifact
+from foldwise.workspace import workspace
 
 ResultT = TypeVar("ResultT", bound=Result)
 
@@ -43,8 +45,9 @@ def deliver(
 
 
 def _copy(files: Mapping[str, Path], result: Result, folder: Path) -> dict[str, Path]:
-    """Nothing is replaced until everything is written."""
-    with ExitStack() as drafts:
+    """Nothing is replaced until everything is written, and by one run at a time."""
+    turn = FileLock(workspace().processes / "outputs.lock")
+    with turn, ExitStack() as drafts:
         draft = drafts.enter_context(replacing(folder / "result.json"))
         draft.write_text(result.model_dump_json(indent=1), "utf-8")
         for name, source in files.items():

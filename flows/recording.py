@@ -29,7 +29,7 @@ def sign_in() -> UUID:
     assert context is not None
     assert context.flow_run is not None
     with get_client(sync_client=True) as client:
-        claim(client, context.flow_run.id, workspace())
+        claim(client, context.flow_run, workspace())
         end_dead_runs(client, workspace())
     return context.flow_run.id
 

@@ -4,7 +4,7 @@ import json
 
 from prefect import flow
 
-from foldwise.files import folder_digests, text_digest
+from foldwise.files import folder_digest, text_digest
 from foldwise.findings import by_severity
 from foldwise.flows import filtering, steps
 from foldwise.flows.outputs import deliver
@@ -97,20 +97,19 @@ def _contest(
 ) -> Evidence:
     """The challenger's recipe is fitted again without the rows that it is judged on."""
     folder, table = job.version_folder(version), challenger.table.whole
-    champion = Reference(path=folder, digest=text_digest(repr(folder_digests(folder))))
+    champion = Reference(path=folder, digest=folder_digest(folder))
     found = run.one(
         contesting.find_new_rows, champion, source, settings.part(Reading), table.dataset
     )
     arena = Arena.load(found.path)
     if arena.folds.plan.count == 0:
         return arena.evidence
-    folds = [
-        table.model_copy(update={"folds": found, "index": k}) for k in range(arena.folds.plan.count)
-    ]
-    fenced = filtering.rank_and_fence(run, folds if challenger.lineup.treated else [], settings)
-    jobs = fenced.jobs(challenger.lineup, folds, challenger.choice)
+    contested, numbers = table.model_copy(update={"folds": found}), range(arena.folds.plan.count)
+    treated = [contested.numbered(k) for k in numbers if challenger.lineup.treated]
+    planned = challenger.lineup.plan(numbers, challenger.choice)
+    jobs = filtering.rank_and_fence(run, treated, settings).jobs(contested, planned)
     fits = steps.fits_by_member(steps.encode_and_train(run, jobs, settings))
-    compared = run.one(contesting.compare, folds[0], fits, challenger.evaluated)
+    compared = run.one(contesting.compare, contested, fits, challenger.evaluated)
     return Evidence.model_validate_json((compared.path / "evidence.json").read_bytes())
 
 

@@ -10,8 +10,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from prefect import Task
 from prefect.futures import PrefectFuture
@@ -20,11 +19,10 @@ from prefect.utilities.callables import get_call_parameters
 from prefect.utilities.engine import link_state_to_task_run_result
 from threadpoolctl import threadpool_limits
 
-from foldwise import s3
 from foldwise.errors import InputError
-from foldwise.files import make_folder
 from foldwise.flows.clock import called_at
 from foldwise.flows.recording import recorded
+from foldwise.jobs.cache import Cache
 from foldwise.jobs.fetching import fetched
 from foldwise.jobs.pruning import cap_bytes, prune, using
 from foldwise.machine import cores, release_memory, this_machine
@@ -34,22 +32,22 @@ from foldwise.results import TaskCounts
 from foldwise.settings import Running
 from foldwise.tables.locations import content_digest
 from foldwise.tables.sources import check_size
-from foldwise.tasks.artifacts import Artifact, Source, forget_dataset, local_cache
+from foldwise.tasks.artifacts import Artifact, Source, forget_dataset
 from foldwise.tasks.caching import records_in
 from foldwise.tasks.training import Allowance, abandoned_runs
-from foldwise.workspace import workspace
 
 if TYPE_CHECKING:
     from foldwise.flows.cluster import Cluster
 
+R = TypeVar("R")
 log = logging.getLogger("foldwise")
-LOOK_SECONDS = 2
+CLOSING_SECONDS = 2
 
 
 class Run:
     """Tasks that run side by side go to the cluster, if there is one. The rest stay here."""
 
-    def __init__(self, cache: str, time_limit: float | None, stack: ExitStack) -> None:
+    def __init__(self, cache: Cache, time_limit: float | None, stack: ExitStack) -> None:
         self.id, self._stack = uuid.uuid4().hex, stack
         self.counts, self.submitted = TaskCounts(), 0
         self.cluster: Cluster | None = None
@@ -75,20 +73,26 @@ class Run:
         return Allowance(run=self.id, threads=threads, until=until, on_dask=bool(self.cluster))
 
     def one(self, task: Task[..., Artifact], *inputs: object) -> Artifact:
-        return self._run(self._threads, task, [inputs])[0]
+        return self._run(task, [inputs], cluster=None)[0]
 
     def each(
         self, task: Task[..., Artifact], calls: Iterable[tuple[object, ...]]
     ) -> list[Artifact]:
         """Run the task once for each tuple of inputs, which is drawn when a slot is free."""
-        return self._run(self.cluster.runner if self.cluster else self._threads, task, calls)
+        return self._run(task, calls, self.cluster)
+
+    def uncached(self, task: Task[..., R], *inputs: object) -> R:
+        self.submitted += 1
+        return task(*inputs)
 
     def _run(
         self,
-        runner: TaskRunner[Any],
         task: Task[..., Artifact],
         calls: Iterable[tuple[object, ...]],
+        cluster: Cluster | None,
     ) -> list[Artifact]:
+        runner = cluster.runner if cluster else self._threads
+        next_of = cluster.next_finished if cluster else queue.SimpleQueue.get
         bound = task.with_options(result_storage=self._records)
         started, cached, running = time.monotonic(), self.counts.cached, 0
         finished: queue.SimpleQueue[PrefectFuture[Artifact]] = queue.SimpleQueue()
@@ -98,10 +102,10 @@ class Run:
             futures[-1].add_done_callback(finished.put)
             self.submitted, running = self.submitted + 1, running + 1
             if running == self.slots:
-                self._collect(finished, runner)
+                self._collect(next_of(finished))
                 running -= 1
         for _ in range(running):
-            self._collect(finished, runner)
+            self._collect(next_of(finished))
         release_memory()
         if futures:
             was_cached = self.counts.cached - cached == len(futures)
@@ -109,16 +113,7 @@ class Run:
             log.info("%s%s: %s", task.name, f" × {len(futures)}" * (len(futures) > 1), outcome)
         return [future.result() for future in futures]
 
-    def _collect(
-        self, finished: queue.SimpleQueue[PrefectFuture[Artifact]], runner: TaskRunner[Any]
-    ) -> None:
-        while True:
-            try:
-                future = finished.get(timeout=LOOK_SECONDS)
-                break
-            except queue.Empty:
-                if self.cluster and runner is self.cluster.runner:
-                    self.cluster.require_workers()
+    def _collect(self, future: PrefectFuture[Artifact]) -> None:
         future.wait()
         # A worker's own link, by which the dashboard draws the graph, stays on the worker.
         link_state_to_task_run_result(future.state, future.result())
@@ -130,11 +125,11 @@ class Run:
 
 @contextmanager
 def running(where: Running, time_limit: float | None = None) -> Iterator[Run]:
-    cache, cap = _cache(where), cap_bytes()
+    cache, cap = Cache.at(where.cache), cap_bytes()
     with ExitStack() as stack:
         recording = stack.enter_context(recorded())
         stack.callback(forget_dataset)
-        stack.enter_context(using(local_cache(cache)))
+        stack.enter_context(using(cache.local))
         # Tasks fill the cores between them, and one thread keeps sums in one order.
         stack.enter_context(threadpool_limits(1, user_api="blas"))
         run = Run(cache, time_limit, stack)
@@ -146,15 +141,7 @@ def running(where: Running, time_limit: float | None = None) -> Iterator[Run]:
             abandoned_runs.add(run.id)
             raise
         recording.tasks = run.submitted
-        prune(local_cache(cache), cap)
-
-
-def _cache(where: Running) -> str:
-    if where.cache and s3.is_url(where.cache):
-        return where.cache.rstrip("/")
-    folder = Path(where.cache).expanduser().resolve() if where.cache else workspace().cache
-    make_folder(folder)
-    return str(folder)
+        prune(cache.local, cap)
 
 
 @contextmanager
@@ -166,10 +153,10 @@ def _threads() -> Iterator[TaskRunner[Any]]:
         yield runner
     finally:
         closing.start()
-        closing.join(LOOK_SECONDS)
+        closing.join(CLOSING_SECONDS)
 
 
-def _joined(address: str, cache: str) -> AbstractContextManager[Cluster]:
+def _joined(address: str, cache: Cache) -> AbstractContextManager[Cluster]:
     try:
         from foldwise.flows.cluster import joined
     except ModuleNotFoundError:

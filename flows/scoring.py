@@ -31,13 +31,9 @@ def scoring(settings: Settings) -> list[Scored]:
             return []
         outbox, done, problems = Path(settings.outbox), [], []
         for file, digest in patiently(partial(waiting_files, job, settings.inbox, outbox)).items():
-            run.submitted += 1
+            inputs = (job.name, file, digest, outbox, settings.part(Reading), settings.explain)
             try:
-                done.append(
-                    patiently(
-                        partial(score_file, job.name, file, digest, outbox, settings.part(Reading))
-                    )
-                )
+                done.append(patiently(partial(run.uncached, score_file, *inputs)))
             except InputError as error:
                 problems.append(f"{file.name}: {error}")
         if done:

@@ -8,7 +8,7 @@ from foldwise.flows.run import Run
 from foldwise.models.assembly import recorded_settings
 from foldwise.models.fits import Staged
 from foldwise.models.footprint import Footprint
-from foldwise.models.presets import Member, Needs, encoding_of
+from foldwise.models.presets import Needs, Planned, encoding_of
 from foldwise.results import Basics, basics_of
 from foldwise.settings import Metric, Reading, Roles, Settings, Splitting
 from foldwise.tables.dataset import Dataset
@@ -30,7 +30,7 @@ class Table:
 
     @property
     def folds(self) -> list[FoldRef]:
-        return [self.whole.model_copy(update={"index": index}) for index in range(self.plan.count)]
+        return [self.whole.numbered(index) for index in range(self.plan.count)]
 
 
 def load_and_split(run: Run, settings: Settings, source: Source) -> Table:
@@ -67,10 +67,10 @@ def encode_and_train(run: Run, jobs: Sequence[Job], settings: Settings) -> list[
 
 
 def try_members(
-    run: Run, table: Table, settings: Settings, asked: Sequence[tuple[Member, int]]
+    run: Run, table: Table, settings: Settings, asked: Sequence[Planned]
 ) -> list[Staged]:
     """A search's trials are ordinary cached fits, so a search resumes."""
-    jobs = [Job(fold=table.folds[fold], member=member) for member, fold in asked]
+    jobs = [Job(fold=table.whole.numbered(one.fold), member=one.member) for one in asked]
     return [Staged.load(done.fit.path) for done in encode_and_train(run, jobs, settings)]
 
 

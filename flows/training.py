@@ -1,7 +1,10 @@
 """The training flow.
 
-load ─ assign folds ─┬─ fold 1: rank ─ filter ─ encode ─ train each ─┬─ evaluate ─ save ─ report
-                     └─ fold k: …                                    ─┘
+load ─ assign folds ─┬─ fold 1: rank ─ filter ─ try it ─ encode ─ train each ─┬─ evaluate ─┐
+                     ├─ fold k: …                                             ─┘           │
+                     └─ all rows: rank ─ filter ─ describe ─ (encode ─ refit the chosen) ─ save
+
+The report follows. Under `best`, a search's trials are encoded and trained before the rest.
 """
 
 from dataclasses import dataclass
@@ -17,7 +20,7 @@ from foldwise.flows import filtering, steps
 from foldwise.flows.outputs import deliver
 from foldwise.flows.run import Run, running
 from foldwise.models.manifest import read_manifest
-from foldwise.models.presets import members_to_train, ships_a_refit
+from foldwise.models.presets import Planned, members_to_train, ships_a_refit
 from foldwise.models.search import search
 from foldwise.report.content import Content
 from foldwise.results import TrainResult, train_result
@@ -61,9 +64,12 @@ def train_candidate(run: Run, settings: Settings, source: Source) -> Candidate:
     members, steered_by = search(members, settings, len(folds), run.budget, try_members)
     lineup = Lineup.of(members, steered_by, trials, settings.outliers, metric)
 
+    def train(planned: list[Planned]) -> list[tasks.Done]:
+        return steps.encode_and_train(run, fenced.jobs(whole, planned), settings)
+
     is_refit = ships_a_refit(settings, table.dataset.outcomes)
     with run.budget.for_folds(is_refit):
-        done = steps.encode_and_train(run, fenced.jobs(lineup, folds), settings)
+        done = train(lineup.plan(range(len(folds))))
     fits = steps.fits_by_member(done)
     evaluated = run.one(tasks.evaluate, whole, fits, lineup.barred, settings.part(Deciding))
     evaluation = Evaluation.load(evaluated.path)
@@ -71,7 +77,7 @@ def train_candidate(run: Run, settings: Settings, source: Source) -> Candidate:
     choice = evaluation.choice
     shipped = [one for one in done if one.job.member.name in choice.mix.weights]
     if is_refit:
-        shipped = steps.encode_and_train(run, fenced.jobs(lineup, [whole], choice), settings)
+        shipped = train(lineup.plan([None], choice))
     outliers = lineup.outcome(settings.outliers, choice, metric)
     notes = outliers.findings(Filter.load(fenced.filters[whole].path).fitted)
     provenance = table.basics.provenance(notes, settings.keep)

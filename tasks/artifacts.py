@@ -8,11 +8,13 @@ import uuid
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
 from foldwise import s3
-from foldwise.files import folder_digests, text_digest
+from foldwise.files import folder_digest
+from foldwise.jobs.cache import Cache
 from foldwise.models.fitting import Fold
 from foldwise.settings import Reading
 from foldwise.tables.dataset import Dataset
@@ -52,7 +54,7 @@ class Artifact(Digested, frozen=True):
             return Path(self.location)
         with _copying:
             if not (self._copy in _checked and self._copy.exists()):
-                if not (self._copy.exists() and _digest(self._copy) == self.digest):
+                if not (self._copy.exists() and folder_digest(self._copy) == self.digest):
                     self._download()
                 _checked.add(self._copy)
             os.utime(self._copy)
@@ -77,7 +79,7 @@ class Artifact(Digested, frozen=True):
         with tempfile.TemporaryDirectory(prefix=self._copy.name, dir=self._copy.parent) as scratch:
             fetched = s3.download(self.location, Path(scratch))
             self._require_digest(fetched)
-            if self._copy.exists() and _digest(self._copy) != self.digest:
+            if self._copy.exists() and folder_digest(self._copy) != self.digest:
                 shutil.rmtree(self._copy)
             try:
                 fetched.rename(self._copy)
@@ -85,7 +87,7 @@ class Artifact(Digested, frozen=True):
                 os.utime(self._copy)
 
     def _require_digest(self, folder: Path) -> None:
-        if _digest(folder) != self.digest:
+        if folder_digest(folder) != self.digest:
             raise OSError(f"{self.location} is damaged. A rerun will make it again.")
 
 
@@ -100,28 +102,23 @@ class FoldRef(BaseModel, frozen=True):
     def __str__(self) -> str:
         return "all rows" if self.index is None else f"fold {self.index + 1}"
 
+    def numbered(self, index: int | None) -> Self:
+        return self.model_copy(update={"index": index})
+
     def open(self) -> Fold:
         return Fold(open_dataset(self.dataset), Folds.load(self.folds.path), self.index, self.seed)
 
 
-def local_cache(cache: str) -> Path:
-    """Where this machine has the artifacts of that cache."""
-    return workspace().cache if s3.is_url(cache) else Path(cache)
-
-
-def write_artifact(cache: str, save: Callable[[Path], object]) -> Artifact:
+def write_artifact(cache: Cache, save: Callable[[Path], object]) -> Artifact:
     """Every write has a folder of its own, and nothing refers to it until it is complete."""
-    folder = local_cache(cache) / "artifacts" / uuid.uuid4().hex
+    folder = cache.local / "artifacts" / uuid.uuid4().hex
     folder.mkdir(parents=True)
-    location = f"{cache}/artifacts/{folder.name}" if s3.is_url(cache) else str(folder)
     try:
         save(folder)
-        if s3.is_url(cache):
-            s3.upload(folder, location)
+        return Artifact(location=cache.publish(folder), digest=folder_digest(folder))
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    return Artifact(location=location, digest=_digest(folder))
 
 
 _copying, _loading = threading.Lock(), threading.Lock()
@@ -141,7 +138,3 @@ def open_dataset(artifact: Artifact) -> Dataset:
 
 def forget_dataset() -> None:
     _load_dataset.cache_clear()
-
-
-def _digest(folder: Path) -> str:
-    return text_digest(repr(folder_digests(folder)))

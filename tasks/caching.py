@@ -14,8 +14,8 @@ from prefect.serializers import Serializer
 from prefect.utilities.annotations import quote
 from pydantic import BaseModel
 
-from foldwise import s3
 from foldwise.files import text_digest
+from foldwise.jobs.cache import Cache
 from foldwise.tasks.artifacts import Artifact, Digested, write_artifact
 from foldwise.versions import code_digest, library_versions
 
@@ -72,18 +72,18 @@ class RecordsOnS3(WritableFileSystem):
     cache: str
 
     def read_path(self, path: str, _sync: bool = True) -> bytes:  # type: ignore[override]
-        return s3.read_bytes(f"{self.cache}/results/{path}")
+        return Cache(self.cache).read(f"results/{path}")
 
     def write_path(self, path: str, content: bytes, _sync: bool = True) -> None:  # type: ignore[override]
-        s3.write_bytes(f"{self.cache}/results/{path}", content)
+        Cache(self.cache).write(f"results/{path}", content)
 
 
-def records_in(cache: str) -> Path | RecordsOnS3:
-    if not s3.is_url(cache):
-        return Path(cache) / "results"
-    records = RecordsOnS3(cache=cache)
+def records_in(cache: Cache) -> Path | RecordsOnS3:
+    if not cache.is_remote:
+        return cache.local / "results"
+    records = RecordsOnS3(cache=cache.location)
     records.write_path("probe", b"")  # Prefect would take a refusal for a cache miss.
-    records.save(f"foldwise-{text_digest(cache)[:12]}", overwrite=True, _sync=True)  # type: ignore[call-arg]
+    records.save(f"foldwise-{text_digest(cache.location)[:12]}", overwrite=True, _sync=True)  # type: ignore[call-arg]
     return records
 
 
@@ -93,7 +93,8 @@ def store(save: Callable[[Path], object]) -> Artifact:
     assert context is not None
     records = context.task.result_storage
     assert isinstance(records, Path | RecordsOnS3)
-    return write_artifact(str(records.parent) if isinstance(records, Path) else records.cache, save)
+    location = str(records.parent) if isinstance(records, Path) else records.cache
+    return write_artifact(Cache(location), save)
 
 
 def _canonical(value: object) -> object:

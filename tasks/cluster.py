@@ -1,25 +1,24 @@
 """What runs on a Dask worker besides the tasks."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import httpx
 from distributed import Worker, WorkerPlugin, get_worker
 from threadpoolctl import threadpool_limits
 
-from foldwise import s3
 from foldwise.errors import InputError
+from foldwise.jobs.cache import Cache
 from foldwise.jobs.pruning import cap_bytes, prune
 from foldwise.machine import Room, free_memory
-from foldwise.tasks.artifacts import forget_dataset, local_cache
+from foldwise.tasks.artifacts import forget_dataset
 
 
 @dataclass
 class Hosting(WorkerPlugin):
     """Also reaches workers that join during a run. Loading it switches their telemetry off."""
 
-    cache: str
+    cache: Cache
 
     def setup(self, worker: Worker) -> None:
         import foldwise.tasks.training  # noqa: F401 (loads the libraries that are to be limited)
@@ -28,8 +27,8 @@ class Hosting(WorkerPlugin):
 
     def teardown(self, worker: Worker) -> None:
         forget_dataset()
-        if s3.is_url(self.cache):
-            prune(local_cache(self.cache), cap_bytes())
+        if self.cache.is_remote:
+            prune(self.cache.local, cap_bytes())
 
 
 def is_cancelled() -> bool:
@@ -43,13 +42,10 @@ def room(dask_worker: Any) -> Room:
     return Room(dask_worker.state.nthreads, min(limit or free_memory(), free_memory()))
 
 
-def cache_problem(probe: str) -> str | None:
+def cache_problem(cache: Cache, probe: str) -> str | None:
     """Reads the file that the run has just written, and writes it again."""
     try:
-        if s3.is_url(probe):
-            s3.write_bytes(probe, s3.read_bytes(probe))
-        else:
-            Path(probe).write_bytes(Path(probe).read_bytes())
+        cache.write(probe, cache.read(probe))
     except (OSError, InputError) as error:
         return str(error)
     return None

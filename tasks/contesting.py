@@ -58,5 +58,7 @@ def compare(arena: FoldRef, fits: dict[str, list[Artifact]], evaluation: Artifac
     cache_policy=NO_CACHE,
     persist_result=False,
 )
-def score_file(name: str, file: Path, digest: str, outbox: Path, reading: Reading) -> inbox.Scored:
-    return inbox.score_file(registered(name), file, digest, outbox, reading)
+def score_file(
+    name: str, file: Path, digest: str, outbox: Path, reading: Reading, reasons: int
+) -> inbox.Scored:
+    return inbox.score_file(registered(name), file, digest, outbox, reading, reasons)

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from foldwise.errors import DISK_FULL, InputError
 
-LOCK = ".writing"
+LOCK, OLD = ".writing", ".replaced"
 
 
 def file_digest(path: Path) -> str:
@@ -24,6 +24,10 @@ def file_digest(path: Path) -> str:
 def folder_digests(folder: Path) -> dict[str, str]:
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+
+
+def folder_digest(folder: Path) -> str:
+    return text_digest(repr(folder_digests(folder)))
 
 
 def text_digest(text: str) -> str:
@@ -65,10 +69,17 @@ def replacing(path: Path) -> Iterator[Path]:
         with FileLock(scratch / LOCK):
             yield draft
             if draft.is_dir() and path.is_dir():
-                path.rename(scratch / f"{path.name}.old")
+                path.rename(scratch / OLD)
             draft.replace(path)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        _clear(scratch, path)
+
+
+def _clear(scratch: Path, path: Path) -> None:
+    """A folder is replaced in two steps. If only the first was taken, it is undone."""
+    if (scratch / OLD).exists() and not path.exists():
+        (scratch / OLD).rename(path)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _clear_dead_drafts(path: Path) -> None:
@@ -78,4 +89,4 @@ def _clear_dead_drafts(path: Path) -> None:
             if any(one.name != LOCK for one in scratch.iterdir()):
                 with FileLock(scratch / LOCK, timeout=0):
                     pass
-                shutil.rmtree(scratch)
+                _clear(scratch, path)

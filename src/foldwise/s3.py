@@ -61,7 +61,7 @@ def remove(url: str) -> None:
 
 
 def download(url: str, folder: Path) -> Path:
-    """Copy an object, a prefix or a glob's matches. Returns the same thing under `folder`."""
+    """Copy an object, a prefix, or all that a glob may match. Returns the same under `folder`."""
     from pyarrow.fs import FileSelector, FileType
 
     with _opened(url) as (store, key):

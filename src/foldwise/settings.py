@@ -223,6 +223,7 @@ class Scheduling(Part):
     timezone: str = Field("UTC", description="Time zone of the cron, such as Asia/Seoul.")
     inbox: LocalPath | None = Field(None, description="Folder or glob of files to score.")
     outbox: LocalPath | None = Field(None, description="Folder for the scored files.")
+    explain: int = Field(0, ge=0, description="Strongest reasons to add to each scored row.")
     score_cron: str | None = Field(None, description="When to score. Default: as for retraining.")
     score_interval: Seconds | None = Field(None, description="Seconds between scorings, instead.")
 

@@ -137,3 +137,10 @@ def test_the_estimators_import_no_prefect():
         "print('prefect' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_the_trained_decimal_mark_does_not_overrule_what_new_cells_show():
+    with_commas = X.assign(income=X.income.astype(str).str.replace(".", ","))
+    fitted = quick(decimal="comma").fit(with_commas, Y)
+    for frame in (with_commas, X.astype(str)):
+        np.testing.assert_array_equal(fitted.predict_proba(frame), fitted.predict_proba(X))

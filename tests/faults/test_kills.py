@@ -65,10 +65,12 @@ def test_after_kill_9_a_rerun_does_the_rest_and_gives_the_clean_model(clean, sit
 
     rerun = site.result("retrain", "job.toml")
     assert rerun["decision"] == ("skipped" if was_promoted else "promoted")
-    assert was_promoted or rerun["tasks"]["ran"] == clean.tasks - finished
+    # A version that was stored but never recorded keeps its number, and the report names the next.
+    is_renumbered = rerun["version"] == 3
+    assert was_promoted or rerun["tasks"]["ran"] == clean.tasks - finished + is_renumbered
     assert site.predictions() == clean.after
     assert "champion" in site.run("models", "list")  # It opens every version.
-    assert not list(site.workspace.glob("registry/**/*.draft"))
+    assert not list(site.workspace.glob("registry/*/versions/.*"))
     if unfinished(site):  # It died before it signed in, which takes a while to be sure of.
         assert moment == "before it signs in" or moment.startswith("at ")
         with site.dashboard():

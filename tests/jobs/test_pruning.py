@@ -3,13 +3,16 @@ import os
 from samples import customers, quick_train
 
 from foldwise.cli.main import run
+from foldwise.jobs.cache import Cache
 from foldwise.jobs.pruning import prune, stored_artifacts, using
 from foldwise.tasks.artifacts import write_artifact
 from foldwise.workspace import workspace
 
 
 def artifact(cache, age):
-    made = write_artifact(str(cache), lambda folder: (folder / "x").write_bytes(b"x" * 100))
+    made = write_artifact(
+        Cache.at(str(cache)), lambda folder: (folder / "x").write_bytes(b"x" * 100)
+    )
     os.utime(made.path, (age, age))
     return made
 
@@ -25,7 +28,9 @@ def test_what_a_running_flow_made_or_hit_is_never_pruned(tmp_path):
     hit, _ = artifact(tmp_path, 1), artifact(tmp_path, 2)
     with using(tmp_path):
         hit.verify()
-        made = write_artifact(str(tmp_path), lambda folder: (folder / "x").write_bytes(b"x"))
+        made = write_artifact(
+            Cache.at(str(tmp_path)), lambda folder: (folder / "x").write_bytes(b"x")
+        )
         prune(tmp_path, keep_bytes=0)
         assert {one.folder for one in stored_artifacts(tmp_path)} == {hit.path, made.path}
     assert len(prune(tmp_path, keep_bytes=0)) == 2

@@ -111,12 +111,21 @@ def test_late_blank_lines_lose_no_row_and_a_late_bad_one_is_named(model, new, tm
 
 
 @given(sizes=st.lists(st.integers(0, 9_000), min_size=1, max_size=8))
-def test_the_drift_sample_is_even_and_bounded(sizes, monkeypatch):
+def test_the_drift_sample_is_bounded_and_the_same_in_any_batches(sizes, monkeypatch):
     monkeypatch.setattr(drift, "SAMPLE_CELLS", 2_000)
-    sample, rows = drift.EvenSample(), np.arange(sum(sizes)) * 1.0
+    sample, rows = drift.RunningSample(), np.arange(sum(sizes)) * 1.0
     for part in np.split(rows, np.cumsum(sizes)[:-1]):
         sample.add(Typed(len(part), {"x": part}, {}), part)
     typed, scores = sample.taken()
-    step = int(scores[1]) if len(scores) > 1 else 1
-    assert typed.numbers["x"].tolist() == scores.tolist() == rows[::step].tolist()
-    assert min(len(rows), 1_000) <= typed.rows <= 2_000
+    whole = drift.RunningSample()
+    whole.add(Typed(len(rows), {"x": rows}, {}), rows)
+    assert typed.numbers["x"].tolist() == scores.tolist() == whole.taken()[1].tolist()
+    assert min(len(rows), 900) <= typed.rows <= 2_200
+
+
+def test_a_table_that_repeats_itself_is_not_taken_for_drift(model, monkeypatch):
+    monkeypatch.setattr(drift, "SAMPLE_CELLS", 2_000)
+    frame = dated(16_000, seed=2).sort_values("income")
+    in_turns = frame.iloc[np.arange(16_000).reshape(2, -1).T.ravel()]
+    assert not found(predict_table(model, read(in_turns))[1], "column-drift")
+    assert found(predict_table(model, read(in_turns[::2]))[1], "column-drift")

@@ -39,3 +39,15 @@ def test_a_failed_write_leaves_the_earlier_file_and_no_litter(tmp_path):
     with pytest.raises(OSError, match="disk full"):
         fail_halfway()
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("out.csv", "earlier")]
+
+
+def test_a_folder_is_not_lost_between_the_two_steps_of_replacing_it(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/part").write_text("earlier")
+    monkeypatch.setattr(type(tmp_path), "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt), replacing(tmp_path / "model") as draft:
+        draft.mkdir()
+    assert [path.name for path in tmp_path.rglob("*")] == ["model", "part"]

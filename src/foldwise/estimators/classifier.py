@@ -152,12 +152,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"This model needs a DataFrame with named columns, not {type(X).__name__}."
             )
-        reading = validated(
-            Reading, {k: v for k, v in self._settings.items() if k in Reading.model_fields}
-        )
-        typed, findings = self.model_.schema.convert(
-            from_frame(inputs.frame_to_use(self, X)), reading
-        )
+        raw = from_frame(inputs.frame_to_use(self, X))
+        typed, findings = self.model_.schema.convert(raw, Reading())
         self._warn(findings)
         return typed
 

@@ -23,7 +23,7 @@ from foldwise.models.budget import Budget, is_past
 from foldwise.models.fits import Staged
 from foldwise.models.fitting import Fold, Prepared
 from foldwise.models.footprint import Footprint
-from foldwise.models.presets import Member, Needs, encoding_of, members_to_train, ships_a_refit
+from foldwise.models.presets import Needs, Planned, encoding_of, members_to_train, ships_a_refit
 from foldwise.models.saved import Model
 from foldwise.models.search import search
 from foldwise.results import TrainResult, basics_of, train_result
@@ -35,8 +35,6 @@ from foldwise.tables.sources import RawTable
 
 T = TypeVar("T")
 R = TypeVar("R")
-# A member, the number of its fold or None for all rows, and a refit's stage.
-Job = tuple[Member, int | None, int | None]
 
 
 def train_in_memory(raw: RawTable, settings: Settings) -> tuple[Model, TrainResult]:
@@ -58,7 +56,7 @@ def train_in_memory(raw: RawTable, settings: Settings) -> tuple[Model, TrainResu
 
     is_refit = ships_a_refit(settings, dataset.outcomes)
     with budget.for_folds(is_refit):
-        done = bench.train([(m, k, None) for m in lineup.members for k in numbers], lineup.treated)
+        done = bench.train(lineup.plan(numbers))
     fits = {m.name: [one.fit.staged for one in done if one.member is m] for m in lineup.members}
     out_of_fold = OutOfFold(dataset.outcomes, folds, dict(sorted(fits.items())), lineup.barred)
     evaluated = evaluate_folds(dataset, out_of_fold, settings.part(Deciding))
@@ -66,7 +64,7 @@ def train_in_memory(raw: RawTable, settings: Settings) -> tuple[Model, TrainResu
     choice = evaluated.evaluation.choice
     shipped = [one for one in done if one.member.name in choice.mix.weights]
     if is_refit:
-        shipped = bench.train([(m, None, at) for m, at in lineup.refits(choice)], lineup.treated)
+        shipped = bench.train(lineup.plan([None], choice))
     outliers = lineup.outcome(settings.outliers, choice, metric)
     data_hash = bytes_digest(dataset.typed.hashes().tobytes() + dataset.outcomes.y.tobytes())
     basics = basics_of(dataset, folds.plan, recorded_settings(settings), data_hash)
@@ -102,22 +100,22 @@ class Bench:
         ranking, filter_ = self.rankings[number], self.filters[number]
         return try_treatment(self.fold(number), ranking, filter_, self.treatment, metric)
 
-    def try_members(self, asked: Sequence[tuple[Member, int]]) -> list[Staged]:
-        return [one.fit.staged for one in self.train([(m, k, None) for m, k in asked], [])]
+    def try_members(self, asked: Sequence[Planned]) -> list[Staged]:
+        return [one.fit.staged for one in self.train(asked)]
 
-    def train(self, jobs: Sequence[Job], treated: Sequence[str]) -> list[Trained]:
-        keys = [(number, Needs.of(m), m.name in treated) for m, number, _ in jobs]
+    def train(self, jobs: Sequence[Planned]) -> list[Trained]:
+        keys = [(job.fold, Needs.of(job.member), job.is_treated) for job in jobs]
         distinct = list(dict.fromkeys(keys))
         prepared = dict(zip(distinct, self.each(self._prepare, distinct), strict=True))
         threads = cores() // min(self.slots, len(jobs))
 
         def fit(at: int) -> Trained:
-            (member, number, stage), shared = jobs[at], prepared[keys[at]]
+            job, shared, noise = jobs[at], prepared[keys[at]], self.settings.noise
             must_stop = partial(self._must_stop, self.budget.until(len(jobs) - at, self.slots))
-            fit = self.fold(number).fit(
-                member, shared, self.settings.noise, stage, threads, must_stop
+            fit = self.fold(job.fold).fit(
+                job.member, shared, noise, job.last_stage, threads, must_stop
             )
-            return Trained(member, shared.encoder, fit)
+            return Trained(job.member, shared.encoder, fit)
 
         return self.each(fit, range(len(jobs)))
 

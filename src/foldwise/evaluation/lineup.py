@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from foldwise.evaluation.selection import Choice
 from foldwise.evaluation.trials import OutlierOutcome, Trial, describe_outliers, filtered_members
-from foldwise.models.presets import Member, refit_stage
+from foldwise.models.presets import Member, Planned, refit_stage
 from foldwise.settings import Metric
 
 
@@ -35,10 +35,19 @@ class Lineup:
         treated = [member.name for member in members if outliers != "off"]
         return cls(list(members), treated, dict(steered_by), trials)
 
-    def refits(self, choice: Choice) -> list[tuple[Member, int]]:
-        """The members that were chosen, each with the stage to fit it up to."""
-        chosen = [member for member in self.members if member.name in choice.mix.weights]
-        return [(member, refit_stage(member, choice.stages[member.name])) for member in chosen]
+    def plan(self, folds: Sequence[int | None], choice: Choice | None = None) -> list[Planned]:
+        """Every member on each fold or, given a `choice`, the refits of those that it chose."""
+        return [
+            Planned(
+                member,
+                fold,
+                is_treated=member.name in self.treated,
+                last_stage=choice and refit_stage(member, choice.stages[member.name]),
+            )
+            for member in self.members
+            if choice is None or member.name in choice.mix.weights
+            for fold in folds
+        ]
 
     def outcome(self, outliers: str, choice: Choice, metric: Metric) -> OutlierOutcome:
         return describe_outliers(outliers, self.trials, self.treated, choice.mix.weights, metric)

@@ -29,6 +29,7 @@ from foldwise.parquet import read_arrays, write_arrays
 from foldwise.settings import Encoding
 from foldwise.tables.dataset import thinned
 from foldwise.tables.typed import Typed
+from foldwise.tables.units import one_in
 
 BINS = 16
 SELECTION_ROWS = 40_000
@@ -178,7 +179,7 @@ class EncoderPlan:
 
 def fit_encoder(training: Training, plan: EncoderPlan) -> Encoder:
     rows = training.typed.rows
-    typed = _clip(training.typed.take(np.arange(0, rows, max(1, rows // SCALE_ROWS))), plan.clipped)
+    typed = _clip(training.typed.take(one_in(rows // SCALE_ROWS, np.arange(rows))), plan.clipped)
     scales = {name: _fit_scale(values) for name, values in typed.numbers.items()}
     # A column that is held monotone or clipped must not come back in as a category.
     barred = {*plan.directions, *(fence.column for fence in plan.clipped)}

@@ -32,13 +32,15 @@ def waiting_files(job: Registered, inbox: str, outbox: Path) -> dict[Path, str]:
     }
 
 
-def score_file(job: Registered, file: Path, digest: str, outbox: Path, reading: Reading) -> Scored:
+def score_file(
+    job: Registered, file: Path, digest: str, outbox: Path, reading: Reading, reasons: int
+) -> Scored:
     version = job.existing()
     model = open_model(job.version_folder(version) / "model")
     suffix = ".parquet" if file.suffix.lower() in PARQUET else ".csv"
     # A rerun after a crash writes the same name, and a changed file never overwrites an output.
     output = outbox / f"{Path(file.name.removesuffix('.gz')).stem}.{digest[:8]}{suffix}"
-    extras = Extras(constants={"model_version": version})
+    extras = Extras(reasons=reasons, constants={"model_version": version})
     rows, findings = predict_file(model, file, digest, output, reading, extras)
     scored = Scored(source=file, output=output, version=version, rows=rows, findings=findings)
     with replacing(_receipt(job, file, digest)) as draft:

@@ -9,6 +9,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.findings import Finding, finding
 from foldwise.tables.schema import Schema
 from foldwise.tables.typed import Typed
+from foldwise.tables.units import one_in
 
 BINS = 10
 COMMON_LEVELS = 20
@@ -57,11 +58,12 @@ class Profile(BaseModel, frozen=True):
         Neither kind will do alone: the saved model is surer of the rows that it learnt from, and
         out-of-fold scores come from other fits than its own.
         """
-        columns = {}
-        for name, values in _watched(schema, typed).items():
+        columns, kept = {}, _sample(typed.rows)
+        for name, values in _watched(schema, typed.take(kept)).items():
             has_empty = name not in typed.numbers and schema.levels[name][0].as_py() == ""
-            columns[name] = _spread(values, weight, empty_code=0 if has_empty else None)
-        return cls(columns=columns, scores=[_spread(*one) for one in scores])
+            columns[name] = _spread(values, weight[kept], empty_code=0 if has_empty else None)
+        samples = ((values, weights, _sample(len(values))) for values, weights in scores)
+        return cls(columns=columns, scores=[_spread(v[at], w[at]) for v, w, at in samples])
 
     def emptied(self, schema: Schema, typed: Typed, weight: Floats) -> list[str]:
         if typed.rows < LEAST_ROWS or not weight.any():
@@ -78,11 +80,11 @@ class Profile(BaseModel, frozen=True):
     def drift(self, schema: Schema, typed: Typed, scores: Floats, weight: Floats) -> list[Finding]:
         if typed.rows < LEAST_ROWS or not weight.any():
             return []
-        step, found = _step(typed.rows), []
-        weight, rows = weight[::step], len(weight[::step])
-        for name, values in _watched(schema, typed).items():
+        kept, found = _sample(typed.rows), []
+        weight, rows = weight[kept], len(kept)
+        for name, values in _watched(schema, typed.take(kept)).items():
             before = np.array(self.columns[name].shares)
-            now = self.columns[name].measured(values[::step], weight)
+            now = self.columns[name].measured(values, weight)
             if abs(now[-1] - before[-1]) > LARGE_MISSING_SHIFT + 1 / np.sqrt(rows):
                 message = (
                     f"{name!r} is missing in {now[-1]:.0%} of these rows, against "
@@ -92,9 +94,7 @@ class Profile(BaseModel, frozen=True):
             elif is_large(value := psi(before, now), len(now), rows):
                 message = f"{name!r} has drifted (PSI {value:.2f}). Check its source, or retrain."
                 found.append(finding("column-drift", message, [name], typed.rows))
-        value = min(
-            psi(np.array(s.shares), s.measured(scores[::step], weight)) for s in self.scores
-        )
+        value = min(psi(np.array(s.shares), s.measured(scores[kept], weight)) for s in self.scores)
         message = f"The scores have drifted (PSI {value:.2f}). The threshold may no longer fit."
         moved = (
             [finding("score-drift", message, count=typed.rows)]
@@ -104,27 +104,27 @@ class Profile(BaseModel, frozen=True):
         return moved + found[:MOST_FINDINGS]
 
 
-class EvenSample:
-    """Every so many rows of a table that comes in batches, with their scores."""
+class RunningSample:
+    """A bounded sample of a table that comes in batches, with its scores."""
 
     def __init__(self) -> None:
         self.rows, self._step = 0, 1
-        self._parts: list[tuple[Typed, Floats]] = []
+        self._parts: list[tuple[Ints, Typed, Floats]] = []
 
     def add(self, typed: Typed, scores: Floats) -> None:
-        kept = np.arange(-self.rows % self._step, typed.rows, self._step)
-        self._parts.append((Typed.stacked([typed.take(kept)]), scores[kept]))
+        self._parts.append(self._thinned(self.rows + np.arange(typed.rows), typed, scores))
         self.rows += typed.rows
-        most = max(SAMPLE_CELLS // len(typed.columns), 20 * LEAST_ROWS)
-        while self.rows > most * self._step:
-            held, held_scores = self.taken()
-            halved = np.arange(0, held.rows, 2)
-            self._parts = [(Typed.stacked([held.take(halved)]), held_scores[halved])]
+        while self.rows > max(SAMPLE_CELLS // len(typed.columns), 20 * LEAST_ROWS) * self._step:
             self._step *= 2
+            self._parts = [self._thinned(*part) for part in self._parts]
 
     def taken(self) -> tuple[Typed, Floats]:
-        parts, scores = zip(*self._parts, strict=True)
+        _, parts, scores = zip(*self._parts, strict=True)
         return Typed.stacked(parts), np.concatenate(scores)
+
+    def _thinned(self, numbers: Ints, typed: Typed, scores: Floats) -> tuple[Ints, Typed, Floats]:
+        kept = one_in(self._step, numbers)
+        return numbers[kept], Typed.stacked([typed.take(kept)]), scores[kept]
 
 
 def psi(before: Floats, now: Floats) -> float:
@@ -138,8 +138,8 @@ def is_large(value: float, bins: int, rows: int) -> bool:
     return value > LARGE_PSI + 2 * bins / rows
 
 
-def _step(rows: int) -> int:
-    return max(1, rows // SAMPLE_ROWS)
+def _sample(rows: int) -> Ints:
+    return one_in(rows // SAMPLE_ROWS, np.arange(rows))
 
 
 def _watched(schema: Schema, typed: Typed) -> dict[str, Floats | Ints]:
@@ -149,7 +149,6 @@ def _watched(schema: Schema, typed: Typed) -> dict[str, Floats | Ints]:
 
 
 def _spread(values: Floats | Ints, weight: Floats, empty_code: int | None = None) -> Spread:
-    values, weight = values[:: _step(len(values))], weight[:: _step(len(values))]
     if values.dtype.kind == "f":
         known = values[~np.isnan(values)]
         edges = np.unique(np.quantile(known, np.arange(1, BINS) / BINS)) if len(known) else known

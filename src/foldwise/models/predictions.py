@@ -11,7 +11,7 @@ from scipy.special import expit
 from foldwise.arrays import Floats
 from foldwise.errors import Ambiguous, listed
 from foldwise.findings import Finding, by_severity, finding
-from foldwise.models.drift import EvenSample
+from foldwise.models.drift import RunningSample
 from foldwise.models.saved import Model
 from foldwise.settings import Reading
 from foldwise.tables.locations import unchanged
@@ -56,7 +56,7 @@ class Predictor:
 
     def __init__(self, model: Model, reading: Reading, extras: Extras) -> None:
         self.model, self.reading, self.extras = model, reading, extras
-        self.sample, self._oddities = EvenSample(), Oddities()
+        self.sample, self._oddities = RunningSample(), Oddities()
         self._noted: list[Finding] = []
 
     @property

@@ -60,6 +60,16 @@ class Needs(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
+class Planned:
+    """One fit to be made. Fold None has every row, and only a refit has a `last_stage`."""
+
+    member: Member
+    fold: int | None
+    is_treated: bool = False
+    last_stage: int | None = None
+
+
+@dataclass(frozen=True)
 class Preset:
     recipes: tuple[str, ...]
     pace: float

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from foldwise.models.budget import SEARCH_SHARE, Budget
 from foldwise.models.fits import Staged
-from foldwise.models.presets import FASTEST_PACE, PRESETS, Member
+from foldwise.models.presets import FASTEST_PACE, PRESETS, Member, Planned
 from foldwise.settings import Settings
 
 if TYPE_CHECKING:
@@ -26,12 +26,9 @@ def search(
     settings: Settings,
     folds: int,
     budget: Budget,
-    fit: Callable[[list[tuple[Member, int]]], Sequence[Staged]],
+    fit: Callable[[list[Planned]], Sequence[Staged]],
 ) -> tuple[list[Member], dict[str, list[int]]]:
-    """The members with those that the searches find, and the folds that steered each of these.
-
-    `fit` trains each member on the fold of that number.
-    """
+    """The members with those that the searches find, and the folds that steered each."""
     base = next((member for member in members if member.name == "lightgbm"), None)
     trials = PRESETS[settings.preset].trials if settings.trials is None else settings.trials
     if base is None or trials == 0:
@@ -41,7 +38,9 @@ def search(
     with budget.share(SEARCH_SHARE):
         for _ in range(trials):
             asked = [(one.ask(), one.steered_by) for one in searches]
-            fits = iter(fit([(member, fold) for member, steering in asked for fold in steering]))
+            fits = iter(
+                fit([Planned(member, fold) for member, steering in asked for fold in steering])
+            )
             for one in searches:
                 one.tell(sum(min(next(fits).curve.losses) for _ in one.steered_by))
             if budget.is_spent:

@@ -6,8 +6,8 @@ import os
 import secrets
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 
 from foldwise.workspace import Workspace
 
@@ -37,6 +37,7 @@ class ServerProcess:
     ) -> None:
         """Given a host and port as its `address`, it also serves the UI and runs schedules."""
         home, self.auth = workspace.prefect, auth
+        self._port = b""
         self.log = home / "server.log"
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("PREFECT_")}
         own = {"PREFECT_HOME": str(home), "PREFECT_SERVER_API_AUTH_STRING": self.auth}
@@ -59,13 +60,17 @@ class ServerProcess:
         with contextlib.suppress(BrokenPipeError):  # `url` reports a server that has died.
             self.process.stdin.write(b"go\n")
 
-    @cached_property
+    @property
     def url(self) -> str:
+        """Waits until it listens."""
         assert self.process.stdout is not None
-        self.go()
-        if not (port := self.process.stdout.readline().strip()).isdigit():
+        with _starting:
+            if not self._port:
+                self.go()
+                self._port = self.process.stdout.readline().strip()
+        if not self._port.isdigit():
             raise OSError(f"The Prefect server did not start. See {self.log}.")
-        return f"http://127.0.0.1:{int(port)}/api"
+        return f"http://127.0.0.1:{int(self._port)}/api"
 
     @property
     def is_running(self) -> bool:
@@ -77,13 +82,15 @@ class ServerProcess:
 
 
 _servers: dict[Workspace, ServerProcess] = {}
+_starting = threading.Lock()
 
 
 def embedded_server(workspace: Workspace) -> ServerProcess:
     """One for the life of this process, so that a second run does not wait for it."""
-    if workspace not in _servers or not _servers[workspace].is_running:
-        _servers[workspace] = ServerProcess(workspace, new_password(), {}, [])
-    return _servers[workspace]
+    with _starting:
+        if workspace not in _servers or not _servers[workspace].is_running:
+            _servers[workspace] = ServerProcess(workspace, new_password(), {}, [])
+        return _servers[workspace]
 
 
 def new_password() -> str:

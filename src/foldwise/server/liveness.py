@@ -6,7 +6,6 @@ A process labels its runs with the name of a lock that it holds until it ends.
 import uuid
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
-from functools import cache
 from pathlib import Path
 from uuid import UUID
 
@@ -23,12 +22,13 @@ COMMANDS = ("train", "outliers", "encodings", "evaluate", "retrain", "score")
 UNFINISHED = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
 # A run labels itself as its first act, so one that has not by now never will.
 TIME_TO_LABEL = timedelta(seconds=30)
+_held: dict[Path, FileLock] = {}
 
 
-def claim(client: SyncPrefectClient, flow_run: UUID, workspace: Workspace) -> None:
+def claim(client: SyncPrefectClient, run: FlowRun, workspace: Workspace) -> None:
     folder = workspace.processes
-    owner = f"{_identity(folder)}/{Path(_own_lock(folder).lock_file).name}"
-    client.update_flow_run_labels(flow_run, {LABEL: owner})
+    owner = f"{_identity(folder)}/{_own_lock(folder)}/{run.run_count}"
+    client.update_flow_run_labels(run.id, {LABEL: owner})
 
 
 def end_dead_runs(client: SyncPrefectClient, workspace: Workspace) -> None:
@@ -55,12 +55,13 @@ def end_tasks(client: SyncPrefectClient, flow_run: UUID) -> None:
 
 
 def _is_dead(run: FlowRun, identity: str, living: Collection[str]) -> bool:
-    if label := run.labels.get(LABEL):
-        workspace, _, process = str(label).partition("/")
-        return workspace == identity and process not in living
     assert run.state is not None
-    awaits_a_worker = run.deployment_id is not None and run.state.is_pending()
-    return not awaits_a_worker and datetime.now(UTC) - run.state.timestamp > TIME_TO_LABEL
+    if run.deployment_id is not None and run.state.is_pending():  # It awaits a worker.
+        return False
+    workspace, process, attempt = str(run.labels.get(LABEL, "//")).split("/")
+    if attempt == str(run.run_count):  # A retry keeps the label of the attempt before it.
+        return workspace == identity and process not in living
+    return datetime.now(UTC) - run.state.timestamp > TIME_TO_LABEL
 
 
 def _is_still(client: SyncPrefectClient, run: FlowRun) -> bool:
@@ -76,12 +77,12 @@ def _identity(folder: Path) -> str:
     return found.stem
 
 
-@cache
-def _own_lock(folder: Path) -> FileLock:
-    lock = FileLock(folder / f"{uuid.uuid4().hex}.alive", thread_local=False)
+def _own_lock(folder: Path) -> str:
     with FileLock(folder / "folder.lock"):
-        lock.acquire()
-    return lock
+        if folder not in _held:
+            _held[folder] = FileLock(folder / f"{uuid.uuid4().hex}.alive", thread_local=False)
+            _held[folder].acquire()
+    return Path(_held[folder].lock_file).name
 
 
 def _living(folder: Path) -> set[str]:

@@ -106,10 +106,11 @@ class Schema:
             if column.kind == "category":
                 cells[column.name] = self._codes(column.name, values)
                 continue
+            usual = oddities.spellings.get(column.name, column.spelling)
             if column.kind == "date":
-                parsed = read_dates(values, column.name, reading.date_order, column.spelling)
+                parsed = read_dates(values, column.name, reading.date_order, usual)
             else:
-                parsed = reader.read(found[column.name], column.spelling)
+                parsed = reader.read(found[column.name], usual)
             oddities.note(column.name, parsed)
             cells[column.name] = parsed.values
         typed = self.typed(cells, len(raw.table))

@@ -27,6 +27,16 @@ def scrambled(bits: Ints) -> Ints:
     return bits
 
 
+def one_in(step: int, numbers: Ints) -> Ints:
+    """The places of about one in `step` of these row numbers. A stride would fall in with a
+    table that repeats itself. Those for twice the step are among those for the step.
+    """
+    if step <= 1:
+        return np.arange(len(numbers))
+    mixed = scrambled(numbers.astype(np.uint64) + MIXER) >> np.uint64(32)
+    return np.flatnonzero(mixed < 2**32 // step)
+
+
 def find_copies(columns: Sequence[Floats | Ints], y: Ints) -> Ints | None:
     """A unit number for each row, or None where rows are equal only as often as few distinct
     values make them. Such rows recur in use as well, so it is fair to learn them.

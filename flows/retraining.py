@@ -2,10 +2,10 @@
 
 import json
 
-from prefect import flow
+from prefect import flow, get_run_logger
 
 from foldwise.files import folder_digest, text_digest
-from foldwise.findings import by_severity
+from foldwise.findings import by_severity, printable
 from foldwise.flows import filtering, steps
 from foldwise.flows.outputs import deliver
 from foldwise.flows.run import Run, running
@@ -29,6 +29,7 @@ def retraining(settings: Settings) -> RetrainResult:
     with exclusively(settings, "retrain") as job:
         result = patiently(lambda: _retrain(job, settings))
         outcome = {"version": result.version, "champion": result.champion, "reason": result.reason}
+        get_run_logger().info("%s", printable(result.verdict))
         announce(job, f"retrain.{result.decision}", **outcome)
         return result
 

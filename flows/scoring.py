@@ -4,13 +4,15 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from prefect import flow
+from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 
 from foldwise.errors import InputError
+from foldwise.findings import printable
 from foldwise.flows.run import running
 from foldwise.flows.unattended import announce, exclusively, patiently
 from foldwise.jobs.inbox import Scored, waiting_files
+from foldwise.models.predictions import Extras
 from foldwise.report.markdown import markdown_table
 from foldwise.settings import Reading, Running, Settings
 from foldwise.tasks.contesting import score_file
@@ -29,13 +31,18 @@ def scoring(settings: Settings) -> list[Scored]:
                 "%s has no champion yet, so files wait.", job.name
             )
             return []
+        extras = Extras(settings.carry, settings.explain)
         outbox, done, problems = Path(settings.outbox), [], []
         for file, digest in patiently(partial(waiting_files, job, settings.inbox, outbox)).items():
-            inputs = (job.name, file, digest, outbox, settings.part(Reading), settings.explain)
+            inputs = (job.name, file, digest, outbox, settings.part(Reading), extras)
             try:
                 done.append(patiently(partial(run.uncached, score_file, *inputs)))
             except InputError as error:
                 problems.append(f"{file.name}: {error}")
+        for one in done:
+            get_run_logger().info("Scored %s: %s rows.", printable(one.source.name), one.rows)
+            for found in one.findings:
+                get_run_logger().warning("%s", printable(str(found)))
         if done:
             grid = [["File", "Rows", "Version", "Findings"]]
             grid += [

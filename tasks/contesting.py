@@ -10,6 +10,7 @@ from foldwise.evaluation.training import Evaluation
 from foldwise.jobs import contest, inbox
 from foldwise.jobs.known_rows import RowKeys
 from foldwise.jobs.registry import registered
+from foldwise.models.predictions import Extras
 from foldwise.models.saved import open_model
 from foldwise.settings import Reading
 from foldwise.tasks.artifacts import Artifact, FoldRef, Reference, Source, open_dataset
@@ -59,6 +60,6 @@ def compare(arena: FoldRef, fits: dict[str, list[Artifact]], evaluation: Artifac
     persist_result=False,
 )
 def score_file(
-    name: str, file: Path, digest: str, outbox: Path, reading: Reading, reasons: int
+    name: str, file: Path, digest: str, outbox: Path, reading: Reading, extras: Extras
 ) -> inbox.Scored:
-    return inbox.score_file(registered(name), file, digest, outbox, reading, reasons)
+    return inbox.score_file(registered(name), file, digest, outbox, reading, extras)

@@ -60,4 +60,4 @@ def test_an_install_from_a_git_url_trains_on_a_real_table(source, tmp_path, real
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "test"]):
         subprocess.run([*GIT, *words], cwd=source, check=True)
     run = installed(f"git+{source.as_uri()}", tmp_path)
-    assert "Expect ROC AUC 0.92" in run("train", real_data / "adult.csv", "--target", "income")
+    assert "Expect ROC AUC 0.93" in run("train", real_data / "adult.csv", "--target", "income")

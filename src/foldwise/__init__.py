@@ -35,13 +35,16 @@ _MODULES = {
 }
 
 
-def load_model(path: str | Path) -> Classifier:
-    """Open a model folder, or a champion. It imports no Prefect and runs no stored code."""
+def load_model(path: str | Path, sort_classes: bool = False) -> Classifier:
+    """Open a model folder, or a champion. It imports no Prefect and runs no stored code.
+
+    A flow's model has the positive label second. scikit-learn's scorers need `sort_classes`.
+    """
     from foldwise.estimators.classifier import Classifier
     from foldwise.jobs.registry import find_model
     from foldwise.models.saved import open_model
 
-    return Classifier.of(open_model(find_model(path)))
+    return Classifier.of(open_model(find_model(path)), sort_classes)
 
 
 if not TYPE_CHECKING:  # A checker would take any misspelt name for one of these.

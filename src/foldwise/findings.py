@@ -16,6 +16,7 @@ SEVERITIES: dict[str, Severity] = {
     "training-rows": "critical",
     "repeated-entity": "warning",
     "time-shift": "warning",
+    "moving-rate": "warning",
     "few-positives": "warning",
     "fewer-folds": "warning",
     "missing-target": "warning",

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, JsonValue
 from foldwise.evaluation.overview import Correlation
 from foldwise.evaluation.performance import Entry, Performance
 from foldwise.evaluation.scoring import METRIC_NAMES, Interval
+from foldwise.evaluation.threshold import Cost
 from foldwise.evaluation.training import Evaluation
 from foldwise.evaluation.trials import OutlierOutcome
 from foldwise.features.outliers import Fence
@@ -81,6 +82,8 @@ class TrainResult(EvaluateResult):
     weights: dict[str, float]
     threshold: float
     threshold_rule: str
+    fold_thresholds: list[float] = []
+    cost: Cost | None = None
     outliers: OutlierOutcome
     importance: dict[str, float]
     promotable: bool
@@ -167,6 +170,8 @@ def train_result(
         weights=choice.mix.weights,
         threshold=choice.threshold,
         threshold_rule=evaluation.threshold_rule,
+        fold_thresholds=evaluation.fold_thresholds,
+        cost=evaluation.cost,
         outliers=outliers,
         importance=manifest.importance,
         promotable=not doubts,

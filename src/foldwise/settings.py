@@ -6,7 +6,7 @@ other setting leaves its cached result valid.
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -36,12 +36,13 @@ Treatment = Literal["drop", "clip", "flag"]
 PartT = TypeVar("PartT", bound="Part")
 
 
-def _as_list(value: object) -> object:
-    return list(value) if isinstance(value, list | tuple) else [value]
+def _as_list(value: object) -> list[object]:
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return list(value) if is_several else [value]  # type: ignore[call-overload]
 
 
 def _as_texts(value: object) -> object:
-    return [str(one) for one in value] if isinstance(value, list | tuple) else [str(value)]
+    return [str(one) for one in _as_list(value)]
 
 
 def _as_seconds(value: object) -> object:
@@ -173,6 +174,11 @@ class Deciding(Part):
     def has_costs(self) -> bool:
         return bool(self.false_positive_cost or self.false_negative_cost)
 
+    @property
+    def costs(self) -> tuple[float, float]:
+        """Of a false alarm and of a miss."""
+        return self.false_positive_cost or 1, self.false_negative_cost or 1
+
     @model_validator(mode="after")
     def _one_threshold_rule(self) -> Self:
         if sum(map(bool, (self.has_costs, self.min_precision, self.min_recall))) > 1:
@@ -223,6 +229,7 @@ class Scheduling(Part):
     timezone: str = Field("UTC", description="Time zone of the cron, such as Asia/Seoul.")
     inbox: LocalPath | None = Field(None, description="Folder or glob of files to score.")
     outbox: LocalPath | None = Field(None, description="Folder for the scored files.")
+    carry: Names = Field([], description="Column of the inbox's files to copy to their scores.")
     explain: int = Field(0, ge=0, description="Strongest reasons to add to each scored row.")
     score_cron: str | None = Field(None, description="When to score. Default: as for retraining.")
     score_interval: Seconds | None = Field(None, description="Seconds between scorings, instead.")

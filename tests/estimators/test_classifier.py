@@ -8,7 +8,7 @@ import pytest
 from samples import corrupt_rows, customers, found, random_labels
 from sklearn.base import clone
 from sklearn.datasets import make_classification
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import get_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -144,3 +144,32 @@ def test_the_trained_decimal_mark_does_not_overrule_what_new_cells_show():
     fitted = quick(decimal="comma").fit(with_commas, Y)
     for frame in (with_commas, X.astype(str)):
         np.testing.assert_array_equal(fitted.predict_proba(frame), fitted.predict_proba(X))
+
+
+def test_costs_need_a_stated_positive_where_the_classes_are_even():
+    y = np.where(X.income > X.income.median(), "good", "bad")
+    with pytest.raises(InputError, match="Give positive="):
+        quick(false_negative_cost=5, drop="income").fit(X, y)
+    assert (
+        quick(false_negative_cost=5, drop="income", positive="good").fit(X, y).positive_ == "good"
+    )
+
+
+def test_a_flows_model_has_the_positive_second_or_sorted_classes_for_scorers():
+    frame = TABLE.replace({"churn": {"yes": "churn", "no": "stay"}})
+    folder = train(frame, "churn", preset="fast", folds=2, positive="churn").model
+    plain, for_scorers = load_model(folder), load_model(folder, sort_classes=True)
+    expected = roc_auc_score(Y, plain.predict_proba(X)[:, 1])
+    assert get_scorer("roc_auc")(for_scorers, X, frame.churn) == pytest.approx(expected)
+    assert expected > 0.75
+    np.testing.assert_array_equal(plain.predict(X), for_scorers.predict(X))
+
+
+def test_columns_are_chosen_by_number_and_explained_in_their_order():
+    cells = np.random.default_rng(0).normal(size=(600, 12))
+    y = cells[:, 10] + cells[:, 2] + np.random.default_rng(1).normal(size=600) > 0
+    frame = pd.DataFrame(cells, columns=range(100, 112))
+    for rows, dropped in ((cells, np.array([2])), (frame, frame.columns[[2]])):
+        fitted = quick(drop=dropped).fit(rows, y)
+        for sizes in (fitted.feature_importances_, fitted.explain(rows).std().to_numpy()):
+            assert (sizes.argmax(), sizes[2]) == (10, 0)

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from foldwise.evaluation.scoring import Interval
 from foldwise.evaluation.selection import OutOfFold, select
 from foldwise.evaluation.trials import Trial, is_real_change, treatment_wins
-from foldwise.models.fitting import Curve, Staged
+from foldwise.models.fits import Curve, Staged
 from foldwise.settings import Deciding
 from foldwise.tables.dataset import Outcomes
 from foldwise.tables.folds import FoldPlan, Folds

@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from foldwise import InputError, load_model
 from foldwise.flows import train
-from foldwise.models.fitting import Staged
+from foldwise.models.fits import Staged
 from foldwise.server.connection import connected
 from foldwise.synthetic import payments
 from foldwise.workspace import workspace
@@ -194,3 +194,20 @@ def test_it_runs_inside_a_users_flow_and_leaves_their_settings_alone():
     assert get_current_settings() == before
     with connected():
         assert flow(lambda: quick_train(customers()).estimate, name="theirs")() == alone.estimate
+
+
+def test_the_cost_and_each_folds_threshold_agree_with_the_scored_rows(tmp_path):
+    result = quick_train(customers(900), false_negative_cost=4, out=tmp_path)
+    scored = pd.read_parquet(tmp_path / "oof.parquet")
+    is_flagged, y = scored.prediction == "yes", scored.label == 1
+    thresholds = np.array(result.fold_thresholds)[scored.fold - 1]
+    assert is_flagged.equals(scored.probability >= thresholds)
+    expected = [(is_flagged & ~y).mean() + 4 * (y & ~is_flagged).mean(), (~y).mean(), 4 * y.mean()]
+    assert list(result.cost.model_dump().values()) == pytest.approx(expected)
+
+
+def test_a_latest_period_with_another_rate_is_a_finding():
+    frame = customers(2_000)
+    assert not found(quick_train(frame, time="file-order"), "moving-rate")
+    frame.loc[1_500::2, "churn"] = "yes"
+    assert found(quick_train(frame, time="file-order"), "moving-rate")

@@ -240,9 +240,10 @@ def test_each_new_file_is_scored_once_and_a_bad_one_holds_up_no_other(job):
     job.deliver(TABLE[:2_000])
     (inbox := job.folder / "in").mkdir()
     TABLE[3_000:3_300].to_csv(inbox / "a.csv", index=False)
-    (first,) = score(job.config, explain=1)
+    (first,) = score(job.config, explain=1, carry="visits")
     written = pd.read_csv(first.output)
     assert set(written.reason_1) <= {"income", "visits", "plan"}
+    assert written.visits.tolist() == TABLE.visits[3_000:3_300].tolist()
     assert written.model_version.tolist() == [1] * 300
     np.testing.assert_allclose(
         written.probability, load_model(job.name).predict_proba(TABLE[3_000:3_300])[:, 1]

@@ -56,9 +56,11 @@ def test_unseen_levels_all_score_alike_and_are_counted(model):
     assert (("merchant",), 300) in [(f.columns, f.count) for f in found(findings, "unseen-levels")]
 
 
-def test_predict_proba_warns_of_what_it_could_not_use(model, caplog):
-    model.predict_proba(NEW.assign(channel="pigeon"))
-    assert "300 rows have a value of 'channel'" in caplog.text
+def test_predict_proba_warns_once_of_what_it_could_not_use(trained, caplog):
+    model = load_model(trained[0].model)
+    for _ in range(2):
+        model.predict_proba(NEW.assign(channel="pigeon"))
+    assert caplog.text.count("300 rows have a value of 'channel'") == 1
 
 
 def test_a_missing_column_is_named_but_a_missing_id_is_only_noted(model):

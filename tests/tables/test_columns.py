@@ -245,3 +245,9 @@ def test_one_class_is_refused_with_its_count():
 def test_every_weight_must_be_a_number(bad):
     with pytest.raises(InputError, match=r"--weight.*data row 2"):
         load(FRAME.assign(w=[1, bad] + [1] * (ROWS - 2)), weight="w")
+
+
+def test_a_duration_is_a_number_of_seconds():
+    frame = customers()
+    dataset = load(frame.assign(wait=pd.to_timedelta(frame.income.round() + 0.5, "s")))
+    np.testing.assert_array_equal(dataset.typed.numbers["wait"], frame.income.round() + 0.5)

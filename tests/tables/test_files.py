@@ -214,3 +214,9 @@ def test_the_index_of_a_frame_is_ignored_and_the_frame_left_alone():
     assert_same_dataset(load(frame), load(FRAME))
     pd.testing.assert_frame_equal(frame, before)
     assert set(kinds(load(frame))) == {"income", "visits", "plan"}
+
+
+def test_numbered_parts_are_read_in_their_order(tmp_path):
+    for number in (10, 9, 100):
+        (tmp_path / f"part-{number}.csv").write_text(f"x,churn\n{number},no\n")
+    assert read(tmp_path).table["x"].to_pylist() == ["9", "10", "100"]

@@ -31,6 +31,8 @@ def models(given: dict[str, Any]) -> None:
     else:
         job.roll_back()
     print(f"The champion of {job.name} is version {job.existing()}.")
+    if given["action"] == "rollback":
+        print("The next retraining on changed data may replace it, so mend the cause first.")
 
 
 def cache(given: dict[str, Any]) -> None:
@@ -57,8 +59,9 @@ def _versions(job: Registered) -> str:
         manifest = read_manifest(job.version_folder(event.version) / "model")
         version = f"{event.version}{' champion' * (event.version == state.champion)}"
         estimate = f"{METRIC_NAMES[manifest.metric]} {manifest.estimate}"
+        decision = "not promoted" if event.action == "kept" else event.action
         grid.append(
-            [version, f"{event.at:%Y-%m-%d %H:%M}", event.action, f"{manifest.rows:,}", estimate]
+            [version, f"{event.at:%Y-%m-%d %H:%M}", decision, f"{manifest.rows:,}", estimate]
         )
     return f"{job.name}\n{aligned(grid)}"
 

@@ -22,11 +22,14 @@ from foldwise.findings import Finding, printable
 from foldwise.models.manifest import Interface, require_room_for_model
 from foldwise.models.saved import Model
 from foldwise.settings import PLACES_AND_TIMES, Metric, Reading, Settings, validated
-from foldwise.tables.names import match_column
+from foldwise.tables.loading import COLUMN_LISTS, ROLE_KINDS
+from foldwise.tables.names import clean_name, match_column
 from foldwise.tables.sources import from_frame
 from foldwise.tables.typed import Typed
 
 SETTINGS = [name for name in Settings.model_fields if name not in {"target", *PLACES_AND_TIMES}]
+COLUMN_SETTINGS = {*ROLE_KINDS, *COLUMN_LISTS, "column", "increasing", "decreasing"}
+NEARLY_HALF = 0.4
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -50,8 +53,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.outliers, self.seed, self._settings = outliers, seed, settings
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        """A model from a flow has its positive label second, however the labels sort."""
+    def of(cls, model: Model, sort_classes: bool = False) -> Self:
         manifest, labels = model.manifest, model.manifest.labels
         self = cls(**{k: v for k, v in manifest.settings.items() if k in SETTINGS})  # type: ignore[arg-type]
         interface = manifest.interface or Interface(
@@ -63,7 +65,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(interface.columns)
         if interface.has_names:
             self.feature_names_in_ = np.array(interface.columns, dtype=object)
-        return self._holding(model, np.array(interface.classes), interface.positive_at)
+        classes = np.array(interface.classes)
+        if sort_classes and classes[0] > classes[1]:
+            return self._holding(model, classes[::-1], 1 - interface.positive_at)
+        return self._holding(model, classes, interface.positive_at)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {**super().get_params(deep), **self._settings}
@@ -77,27 +82,28 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         from foldwise.estimators.in_memory import train_in_memory  # Predicting needs none of it.
 
-        frame, given = inputs.frame_to_fit(self, X), _known(self.get_params())
-        columns, labels = list(frame.columns), inputs.two_labels(frame, y)
-        added = {"target": labels}
+        frame = inputs.frame_to_fit(self, X)
+        columns, given = list(frame.columns), _known(self.get_params())
+        given |= {
+            k: inputs.chosen_columns(given[k], X, columns) for k in COLUMN_SETTINGS & given.keys()
+        }
+        target = inputs.read_target(frame, y, sample_weight, given.get("positive"))
+        name = getattr(y, "name", None)
+        given["target"] = _unused(name if isinstance(name, str) else "target", columns)
+        frame[given["target"]] = target.labels
         if sample_weight is not None:
             if given.get("weight"):
                 raise InputError("Give the weight setting or sample_weight, not both.")
-            added["weight"] = inputs.read_weights(sample_weight, len(labels))
-        for role, values in added.items():
-            name = getattr(y, "name", None) if role == "target" else "sample_weight"
-            given[role] = _unused(name if isinstance(name, str) else role, columns)
-            frame[given[role]] = values
-        given = {name: value for name, value in given.items() if value is not None}
+            given["weight"] = _unused("sample_weight", columns)
+            frame[given["weight"]] = target.weight
+        settings = validated(Settings, given | {"data": "X"})
+        _require_a_sure_positive(target, settings)
         with threadpool_limits(1, user_api="blas"):
-            model, self.result_ = train_in_memory(
-                from_frame(frame), validated(Settings, given | {"data": "X"})
-            )
-        classes = np.unique(labels)
-        as_read = model.manifest.labels.encode(from_frame(pd.DataFrame({"y": classes})).table["y"])
+            model, self.result_ = train_in_memory(from_frame(frame), settings)
+        classes = np.unique(target.labels)
         interface = Interface(
             classes=classes.tolist(),
-            positive_at=int(as_read.argmax()),
+            positive_at=int(target.labels[target.y.argmax()] == classes[1]),
             columns=columns,
             has_names=hasattr(self, "feature_names_in_"),
         )
@@ -108,6 +114,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._holding(model, classes, interface.positive_at)
         self._warn([found for found in self.result_.findings if found.severity == "critical"])
         return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the variation in log odds, in the order of X."""
+        shares = self.model_.manifest.importance
+        return np.array([shares.get(clean_name(name), 0) for name in inputs.column_names(self)])
 
     def predict_proba(self, X: Any) -> Floats:
         """One column for each of `classes_`."""
@@ -125,7 +137,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         parts = self.model_.contributions(typed)
         base = self.model_.margin(typed) - parts.sum(axis=1)
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(np.c_[parts, base], index, [*self.model_.schema.inputs, "(base)"])
+        used = pd.DataFrame(parts, index, self.model_.schema.inputs)
+        in_order = used.reindex(
+            columns=list(map(clean_name, inputs.column_names(self))), fill_value=0.0
+        )
+        return in_order.assign(**{"(base)": base})
 
     def save(self, path: str | Path) -> None:
         """Write a model folder, for `load_model` and `foldwise predict`."""
@@ -143,6 +159,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _holding(self, model: Model, classes: np.ndarray, positive_at: int) -> Self:
         self.model_, self.classes_, self.threshold_ = model, classes, model.threshold
+        self.positive_ = classes[positive_at]
         self._positive_at, self._warned = positive_at, set[tuple[str, tuple[str, ...]]]()
         return self
 
@@ -167,8 +184,19 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _known(settings: dict[str, Any]) -> dict[str, Any]:
     for name in settings.keys() - SETTINGS:
-        raise InputError(f"The classifier has no setting {name!r}. {suggestion(name, SETTINGS)}")
-    return settings
+        hint = suggestion(name.replace("random_state", "seed"), SETTINGS)
+        raise InputError(f"The classifier has no setting {name!r}. {hint}")
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _require_a_sure_positive(target: inputs.Target, settings: Settings) -> None:
+    """Between near-equal classes, the rarer one changes from one split to the next."""
+    is_lopsided = settings.has_costs or settings.min_precision or settings.min_recall
+    if is_lopsided and target.is_guess and target.y.mean() > NEARLY_HALF:
+        raise InputError(
+            "Costs and minimums depend on which label is positive, and neither is clearly the "
+            "rarer. Give positive=."
+        )
 
 
 def _unused(name: str, columns: list[str]) -> str:

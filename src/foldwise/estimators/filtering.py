@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -15,6 +16,7 @@ from foldwise.arrays import Floats
 from foldwise.estimators import inputs
 from foldwise.features import ranking
 from foldwise.features.outliers import fit_filter
+from foldwise.findings import printable
 from foldwise.settings import Correlating, Filtering, validated
 from foldwise.tables.numbers import NumberReader
 from foldwise.tables.sources import from_frame
@@ -60,9 +62,12 @@ class IQRFilter(BaseEstimator):  # type: ignore[misc]
         frame = inputs.frame_to_fit(self, X)
         numbers, target = _numbers(frame), inputs.read_target(frame, y, None, self.positive)
         given = {k: v for k in Filtering.model_fields if (v := getattr(self, k)) is not None}
+        given["column"] = inputs.chosen_columns(given.get("column", []), X, list(frame.columns))
         ranked = _rank(numbers, target, self.correlation).correlations
         filter_ = fit_filter(numbers, target.y, ranked, validated(Filtering, given))
         self.fences_, self.sample_indices_ = filter_.fitted.fences, np.flatnonzero(filter_.kept)
+        for found in filter_.fitted.findings if given["column"] != [] else ():
+            logging.getLogger("foldwise").warning("%s", printable(str(found)))
         return self
 
     def fit_resample(self, X: Any, y: ArrayLike) -> tuple[Any, Any]:

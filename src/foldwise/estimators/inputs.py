@@ -1,6 +1,8 @@
 """scikit-learn's X, y and sample_weight as the library's tables and arrays."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from sklearn.utils.validation import validate_data
 
 from foldwise.arrays import Floats, Ints
 from foldwise.errors import InputError, listed
+from foldwise.settings import Roles, validated
 from foldwise.tables.labels import NO_LABEL, infer_labels
 from foldwise.tables.sources import from_frame
 
@@ -29,9 +32,10 @@ ANY_CELLS: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
 class Target:
     """`y` is 1 for the positive label, which is chosen as it is for a table's target."""
 
-    classes: np.ndarray
+    labels: np.ndarray
     y: Ints
     weight: Floats
+    is_guess: bool
 
 
 def frame_to_fit(estimator: Any, X: Any) -> pd.DataFrame:
@@ -54,13 +58,24 @@ def column_names(estimator: Any) -> list[str]:
     return list(getattr(estimator, "feature_names_in_", numbered))
 
 
+def chosen_columns(selector: Any, X: Any, names: list[str]) -> Any:
+    """Whole numbers are a frame's labels if it has such, or else places."""
+    if isinstance(selector, Iterable) and not isinstance(selector, str):
+        return [chosen_columns(one, X, names) for one in selector]
+    labels = list(getattr(X, "columns", ()))
+    if not isinstance(selector, Integral):
+        return selector
+    place = labels.index(selector) if selector in labels else int(selector)
+    return names[place] if 0 <= place < len(names) else selector
+
+
 def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         return X
     return pd.DataFrame(check_array(X, **ANY_CELLS)).add_prefix("x")
 
 
-def two_labels(X: Any, y: ArrayLike | None) -> np.ndarray:
+def _two_labels(X: Any, y: ArrayLike | None) -> np.ndarray:
     if y is None:
         raise InputError("Fitting requires y to be passed, but the target y is None.")
     labels: np.ndarray = column_or_1d(y, warn=True)
@@ -80,14 +95,19 @@ def two_labels(X: Any, y: ArrayLike | None) -> np.ndarray:
 def read_target(
     X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None, positive: object
 ) -> Target:
-    labels = two_labels(X, y)
+    labels = _two_labels(X, y)
     column = from_frame(pd.DataFrame({"y": labels})).table["y"]
-    codes = infer_labels(column, "y", [] if positive is None else [str(positive)])[0].encode(column)
+    stated = validated(Roles, {"target": "y", "positive": [] if positive is None else positive})
+    inferred, findings = infer_labels(column, "y", stated.positive)
+    codes, is_guess = (
+        inferred.encode(column),
+        any(one.code == "positive-guessed" for one in findings),
+    )
     assert NO_LABEL not in codes
-    return Target(np.unique(labels), codes, read_weights(sample_weight, len(codes)))
+    return Target(labels, codes, _read_weights(sample_weight, len(codes)), is_guess)
 
 
-def read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+def _read_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
     weight = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
     if weight.shape != (rows,) or not np.isfinite(weight).all() or (weight < 0).any():
         raise InputError(f"sample_weight must hold {rows:,} numbers of 0 or more.")

@@ -42,7 +42,7 @@ class Lineup:
                 member,
                 fold,
                 is_treated=member.name in self.treated,
-                last_stage=choice and refit_stage(member, choice.stages[member.name]),
+                last_stage=refit_stage(member, choice.stages[member.name]) if choice else None,
             )
             for member in self.members
             if choice is None or member.name in choice.mix.weights

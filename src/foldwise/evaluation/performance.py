@@ -55,6 +55,7 @@ class Performance(BaseModel, frozen=True):
     top: list[Top]
     confusion: list[list[float]]
     folds: list[FoldScores]
+    periods: int = 1
 
 
 class Curves(BaseModel, frozen=True):
@@ -97,6 +98,7 @@ def measure(
     tops = [np.mean([ranked.top(share) for ranked in rankings], axis=0) for share in TOP_SHARES]
     return Performance(
         threshold=threshold,
+        periods=len(scorer.periods),
         metrics={name: scorer.interval(score) for name, score in scores.items()},
         gini=2 * scores["roc_auc"].value - 1,
         ks=float(np.mean([ranked.ks() for ranked in rankings])),
@@ -153,7 +155,8 @@ def against_baseline(scorer: Scorer, score: Score, baseline: Score) -> list[Find
     if verdict(difference, score.metric) > 0:
         return []
     message = (
-        f"The model is no better than guessing: its {METRIC_NAMES[score.metric]} differs from the "
-        f"no-skill baseline's by {difference.signed()}. It needs better columns or more rows."
+        f"The model cannot be shown to beat guessing: its {METRIC_NAMES[score.metric]} differs "
+        f"from the no-skill baseline's by {difference.signed()}. It needs better columns, more "
+        f"rows{' or more --folds' * (len(scorer.periods) > 1)}."
     )
     return [finding("no-better-than-baseline", message, count=len(scorer.outcomes.y))]

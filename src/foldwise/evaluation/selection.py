@@ -115,6 +115,7 @@ class Selection:
     candidates: dict[str, Floats]
     probability: Floats
     flagged: Mask
+    thresholds: list[float]
 
 
 def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
@@ -134,6 +135,7 @@ def select(out_of_fold: OutOfFold, deciding: Deciding) -> Selection:
         {name: np.concatenate([scores[name] for scores in by_fold]) for name in common},
         np.concatenate(won),
         np.concatenate([p >= choice.threshold for p, choice in zip(won, choices, strict=True)]),
+        [choice.threshold for choice in choices],
     )
 
 

@@ -1,12 +1,37 @@
 """The probability from which a row is called positive."""
 
 import numpy as np
+from pydantic import BaseModel
 
 from foldwise.arrays import Floats
 from foldwise.evaluation.metrics import Ranked
 from foldwise.settings import Deciding
 
 ONE_SIDED_95 = 1.645
+
+
+class Cost(BaseModel, frozen=True):
+    """The cost of errors for each row: the model's, and those of needing no model."""
+
+    model: float
+    flagging_all: float
+    flagging_none: float
+
+    @classmethod
+    def of(cls, confusion: list[list[float]], deciding: Deciding) -> "Cost":
+        (cleared, false_alarms), (missed, caught) = np.array(confusion) / np.sum(confusion)
+        alarm, miss = deciding.costs
+        return cls(
+            model=alarm * false_alarms + miss * missed,
+            flagging_all=alarm * (cleared + false_alarms),
+            flagging_none=miss * (missed + caught),
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"Errors cost {self.model:.4g} a row, against {self.flagging_all:.4g} for flagging "
+            f"every row and {self.flagging_none:.4g} for flagging none."
+        )
 
 
 def choose_threshold(ranked: Ranked, deciding: Deciding) -> tuple[float, bool]:
@@ -19,7 +44,7 @@ def choose_threshold(ranked: Ranked, deciding: Deciding) -> tuple[float, bool]:
 
 def describe_rule(deciding: Deciding) -> str:
     if deciding.has_costs:
-        alarm, miss = deciding.false_positive_cost or 1, deciding.false_negative_cost or 1
+        alarm, miss = deciding.costs
         return f"least cost, at {alarm:g} a false alarm and {miss:g} a miss"
     if deciding.min_precision:
         return f"precision of at least {deciding.min_precision:g}"
@@ -29,8 +54,8 @@ def describe_rule(deciding: Deciding) -> str:
 def _choose_step(ranked: Ranked, deciding: Deciding) -> tuple[int, bool]:
     """The last step to flag, or -1 to flag nothing."""
     if deciding.has_costs:
-        cost = (deciding.false_positive_cost or 1) * ranked.false_positives
-        cost -= (deciding.false_negative_cost or 1) * ranked.true_positives
+        alarm, miss = deciding.costs
+        cost = alarm * ranked.false_positives - miss * ranked.true_positives
         return int(np.argmin(np.append(0, cost))) - 1, True
     squares = ranked.weight**2
     if deciding.min_precision:

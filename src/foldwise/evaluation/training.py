@@ -16,7 +16,7 @@ from foldwise.evaluation.metrics import RANKED_BYTES
 from foldwise.evaluation.performance import BASELINE, Curves, Entry, Performance
 from foldwise.evaluation.scoring import Interval
 from foldwise.evaluation.selection import Choice, OutOfFold, Selection, select
-from foldwise.evaluation.threshold import describe_rule
+from foldwise.evaluation.threshold import Cost, describe_rule
 from foldwise.findings import Finding, finding
 from foldwise.machine import on_every_core
 from foldwise.settings import Deciding, Metric
@@ -28,6 +28,8 @@ class Evaluation(BaseModel, frozen=True):
     metric: Metric
     choice: Choice
     threshold_rule: str
+    fold_thresholds: list[float]
+    cost: Cost | None
     leaderboard: list[Entry]
     performance: Performance
     curves: Curves
@@ -79,18 +81,38 @@ def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding)
     if short := sum(fit.curve.was_cut_short for fits in out_of_fold.fits.values() for fit in fits):
         message = f"The time limit cut {short} fits short. More time may give a better model."
         findings.append(finding("time-limit", message, count=short))
+    measured = performance.measure(
+        scorer, paid, probability, flagged, choice.threshold, out_of_fold.fold
+    )
     evaluation = Evaluation(
         metric=metric,
         choice=choice,
         threshold_rule=describe_rule(deciding),
         leaderboard=performance.leaderboard(scorer, scores, metric),
-        performance=performance.measure(
-            scorer, paid, probability, flagged, choice.threshold, out_of_fold.fold
-        ),
+        performance=measured,
+        fold_thresholds=selection.thresholds,
+        cost=Cost.of(measured.confusion, deciding) if deciding.has_costs else None,
         curves=performance.trace_curves(out_of_fold.outcomes, probability),
-        findings=findings,
+        findings=findings + _moving_rate(measured),
     )
     return Evaluated(evaluation, _table(dataset, out_of_fold, selection))
+
+
+def _moving_rate(measured: Performance) -> list[Finding]:
+    """Under time, a latest period that is unlike the others."""
+    if measured.periods == 1:
+        return []
+    latest = np.sum(measured.folds[-1].confusion, axis=1)
+    earlier = np.sum(measured.confusion, axis=1) - latest
+    now, before = latest[1] / latest.sum(), earlier[1] / earlier.sum()
+    noise = np.sqrt(before * (1 - before) / measured.folds[-1].rows)
+    if abs(now - before) < max(0.5 * min(before, 1 - before), 5 * noise):
+        return []
+    message = (
+        f"The positive rate is {now:.1%} in the latest period and {before:.1%} in those before. "
+        "The probabilities and the threshold rest on them all, so check both on recent rows."
+    )
+    return [finding("moving-rate", message, count=measured.folds[-1].rows)]
 
 
 def _baseline(out_of_fold: OutOfFold) -> Floats:

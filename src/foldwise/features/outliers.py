@@ -59,7 +59,8 @@ def fit_filter(
     """Columns are fenced in turn, each on the rows that the ones before it left."""
     y = y[rows]
     named = [
-        find_column(name, numbers, "--column, which takes numbers") for name in filtering.column
+        find_column(name, numbers, "The column to fence must hold numbers")
+        for name in filtering.column
     ]
     larger = int(y.mean() > 0.5)
     labels = {"larger": [larger], "negative": [0], "positive": [1], "both": [0, 1]}

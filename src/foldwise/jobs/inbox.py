@@ -1,5 +1,6 @@
 """Scoring each new file of a job once, with its champion."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -33,14 +34,14 @@ def waiting_files(job: Registered, inbox: str, outbox: Path) -> dict[Path, str]:
 
 
 def score_file(
-    job: Registered, file: Path, digest: str, outbox: Path, reading: Reading, reasons: int
+    job: Registered, file: Path, digest: str, outbox: Path, reading: Reading, extras: Extras
 ) -> Scored:
     version = job.existing()
     model = open_model(job.version_folder(version) / "model")
     suffix = ".parquet" if file.suffix.lower() in PARQUET else ".csv"
     # A rerun after a crash writes the same name, and a changed file never overwrites an output.
     output = outbox / f"{Path(file.name.removesuffix('.gz')).stem}.{digest[:8]}{suffix}"
-    extras = Extras(reasons=reasons, constants={"model_version": version})
+    extras = replace(extras, constants={"model_version": version})
     rows, findings = predict_file(model, file, digest, output, reading, extras)
     scored = Scored(source=file, output=output, version=version, rows=rows, findings=findings)
     with replacing(_receipt(job, file, digest)) as draft:

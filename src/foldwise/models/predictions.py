@@ -96,7 +96,7 @@ class Predictor:
                 f"The data lacks the ID column {listed(absent)}. Match the rows by their order."
             )
             self._noted.append(finding("missing-id", message, absent, len(absent)))
-        added = [find_column(name, present, "--id") for name in self.extras.ids]
+        added = [find_column(name, present, "To carry along") for name in self.extras.ids]
         return table.select(list(dict.fromkeys([*filter(None, known.values()), *added])))
 
 

@@ -7,7 +7,7 @@ from foldwise.evaluation.performance import Entry, Performance
 from foldwise.evaluation.scoring import METRIC_NAMES
 from foldwise.evaluation.studies import MODEL_NAMES
 from foldwise.features.outliers import Fence
-from foldwise.results import EncodingsResult, OutliersResult, Result
+from foldwise.results import EncodingsResult, OutliersResult, Result, TrainResult
 
 # The first row holds the headings.
 Grid = list[list[str]]
@@ -80,12 +80,14 @@ def confusion(result: Result, performance: Performance) -> Grid:
     ]
 
 
-def by_fold(performance: Performance) -> Grid:
-    rows = [
-        [str(fold.fold), f"{fold.rows:,}", *(f"{value:.4f}" for value in fold.metrics.values())]
-        for fold in performance.folds
-    ]
-    return [["Fold", "Rows", *map(heading, performance.folds[0].metrics)], *rows]
+def by_fold(result: TrainResult) -> Grid:
+    folds = result.performance.folds
+    grid = [["Fold", "Rows", "Positive", "Threshold", *map(heading, folds[0].metrics)]]
+    for fold, threshold in zip(folds, result.fold_thresholds, strict=True):
+        rate = sum(fold.confusion[1]) / sum(map(sum, fold.confusion))
+        scores = (f"{value:.4f}" for value in fold.metrics.values())
+        grid.append([str(fold.fold), f"{fold.rows:,}", f"{rate:.2%}", f"{threshold:.4g}", *scores])
+    return grid
 
 
 def fences(result: Result, fitted: Sequence[Fence]) -> Grid:

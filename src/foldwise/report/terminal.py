@@ -32,7 +32,8 @@ def _details(result: Result) -> list[str]:
         at = ", ".join(
             f"{name} {metrics[name.lower()].value:.3f}" for name in ("precision", "recall", "F1")
         )
-        lines.append(f"Threshold {threshold:.4g}{rule}: {at}.")
+        averaged = ", as means over the periods" * (result.performance.periods > 1)
+        lines.append(f"Threshold {threshold:.4g}{rule}: {at}{averaged}.")
     if isinstance(result, OutliersResult):
         lines.append(f"{result.rows_after_filter:,} of {result.rows:,} rows lie inside the fences.")
         lines += [
@@ -40,6 +41,7 @@ def _details(result: Result) -> list[str]:
             for entry in result.invalid
         ]
     if isinstance(result, TrainResult):
+        lines += [str(result.cost)] if result.cost else []
         lines += [] if result.outliers.applied else [result.outliers.message]
         lines.append(f"Strongest columns: {listed(list(result.importance)[:5])}.")
         kinds = grids.columns_by_kind(result).items()

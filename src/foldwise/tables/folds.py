@@ -171,5 +171,9 @@ def _gap(text: str | None, time_is_date: bool) -> float:
             seconds = -1
         if seconds >= 0:
             return seconds
-    wanted = "a duration such as 30d or 12h" if time_is_date else "a number, as time holds no dates"
+    wanted = (
+        "a duration such as 30d or 12h"
+        if time_is_date
+        else "a number of rows, or in --time's units"
+    )
     raise InputError(f"--gap must be {wanted}, not {text!r}.")

@@ -1,6 +1,7 @@
 """The files behind a table's location, and the digest of their content."""
 
 import glob
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ TABLE_SUFFIXES = PARQUET | WORKBOOK | {".csv", ".tsv", ".gz"}
 
 
 def matching_files(data: str | Path) -> list[Path]:
-    """The file itself, or the parts in a folder or glob, in the order of their names."""
+    """The file itself, or the parts in a folder or glob by name, with 9 before 10."""
     path = Path(data).expanduser()
     if path.is_file():
         return [path]
@@ -28,7 +29,7 @@ def matching_files(data: str | Path) -> list[Path]:
         ]
     else:
         found = [Path(part) for part in glob.glob(str(path), recursive=True)]  # noqa: PTH207
-    return sorted(part for part in found if part.is_file())
+    return sorted((part for part in found if part.is_file()), key=_natural)
 
 
 def table_files(data: str | Path) -> list[Path]:
@@ -65,6 +66,11 @@ def unchanged(data: Path, digest: str) -> Iterator[None]:
 def _require_digest(data: Path, digest: str) -> None:
     if content_digest(data) != digest:
         raise ChangedWhileRead(data) from None
+
+
+def _natural(path: Path) -> tuple[list[list[str | int]], Path]:
+    steps = (enumerate(re.split(r"([0-9]+)", step)) for step in path.parts)
+    return [[int(run) if at % 2 else run for at, run in runs] for runs in steps], path
 
 
 def partition_of(file: Path, data: str | Path) -> dict[str, str]:

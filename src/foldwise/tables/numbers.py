@@ -74,6 +74,8 @@ class NumberReader:
     def share_of_numbers(self, name: str) -> float:
         """Among a sample of the column's filled cells, in either spelling."""
         values = decoded(self.table[name])
+        if pa.types.is_duration(values.type):
+            return 1.0
         spread = np.linspace(0, len(values) - 1, min(len(values), 2_000)).astype(int)
         sample = as_text(values.take(spread) if len(values) > 2_000 else values)
         try:

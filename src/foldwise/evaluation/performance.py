@@ -156,7 +156,7 @@ def against_baseline(scorer: Scorer, score: Score, baseline: Score) -> list[Find
         return []
     message = (
         f"The model cannot be shown to beat guessing: its {METRIC_NAMES[score.metric]} differs "
-        f"from the no-skill baseline's by {difference.signed()}. It needs better columns, more "
-        f"rows{' or more --folds' * (len(scorer.periods) > 1)}."
+        f"from the no-skill baseline's by {difference.signed()}. It needs better columns or more "
+        f"rows{', or more --folds' * (len(scorer.periods) > 1)}."
     )
     return [finding("no-better-than-baseline", message, count=len(scorer.outcomes.y))]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
 
 PATH = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+# Columns for each stored entry of a row, from which dropping the empty ones is worth a copy.
+WIDE = 200
 PENALTY = {"C", "alpha"}
 RESERVED = {"warm_start", "n_jobs", "verbose"}
 
@@ -98,10 +100,11 @@ def _with_strength(estimator: LogisticRegression, strength: float) -> LogisticRe
 
 def _without_empty_columns(matrix: Matrix) -> tuple[Matrix, Mask]:
     """A sample of rows meets few of a million levels, and the others' slopes are 0 anyway."""
-    used = np.ones(matrix.shape[1], bool)
-    if isinstance(matrix, csr_matrix):
-        used = np.bincount(matrix.indices, minlength=len(used)) > 0
-    return (matrix if used.all() else matrix[:, used]), used
+    rows, columns = matrix.shape
+    if not isinstance(matrix, csr_matrix) or columns < matrix.nnz / rows * WIDE:
+        return matrix, np.ones(columns, bool)
+    used = np.bincount(matrix.indices, minlength=columns) > 0
+    return matrix[:, used], used
 
 
 def _solve(

@@ -24,11 +24,7 @@ class Ranked:
     def __init__(self, y: Ints, scores: Floats, weight: Floats | None = None) -> None:
         self.y, self.scores = y, scores
         self.weight = np.ones(len(y)) if weight is None else weight
-        order = np.argsort(-scores)
-        starts_step = np.append(True, np.diff(scores[order]) != 0)
-        self.thresholds = scores[order][starts_step]
-        self.step = np.empty(len(y), np.int64)
-        self.step[order] = np.cumsum(starts_step) - 1
+        self.thresholds, self.step = _steps(scores)
         self.positives = np.bincount(self.step, self.weight * y)
         self.negatives = np.bincount(self.step, self.weight * (1 - y))
         self.true_positives = np.cumsum(self.positives)
@@ -56,9 +52,11 @@ class Ranked:
         beats = 1 - (self.false_positives - self.negatives / 2) / self.all_negatives
         is_beaten = (self.true_positives - self.positives / 2) / self.all_positives
         value = float(self.positives @ beats / self.all_positives)
-        as_positive = (beats - value) / self.all_positives
-        as_negative = (is_beaten - value) / self.all_negatives
-        return value, self._by_class(as_positive, as_negative)
+        beats, is_beaten = (
+            (beats - value) / self.all_positives,
+            (is_beaten - value) / self.all_negatives,
+        )
+        return value, self._by_class(beats, is_beaten)
 
     def average_precision(self) -> Influenced:
         value = float(self.positives @ self.precision / self.all_positives)
@@ -84,7 +82,20 @@ class Ranked:
         return caught / size, caught / self.all_positives
 
     def _by_class(self, as_positive: Floats, as_negative: Floats) -> Floats:
-        return self.weight * np.where(self.y == 1, as_positive[self.step], as_negative[self.step])
+        influence, positives = as_negative[self.step], np.flatnonzero(self.y)
+        influence[positives] = as_positive[self.step[positives]]
+        influence *= self.weight
+        return influence
+
+
+def _steps(scores: Floats) -> tuple[Floats, Ints]:
+    """The distinct scores, falling, and each row's place among them."""
+    order = np.argsort(-scores)
+    falling = scores[order]
+    starts_step = np.append(True, falling[1:] != falling[:-1])
+    step = np.empty(len(scores), np.int64)
+    step[order] = np.cumsum(starts_step) - 1
+    return falling[starts_step], step
 
 
 def ratio(top: Floats, bottom: Floats, weight: Floats) -> Influenced:

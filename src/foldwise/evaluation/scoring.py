@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,15 +78,15 @@ class Scorer:
     def score(
         self, probability: Floats, flagged: Mask | None = None, metrics: Sequence[Metric] = METRICS
     ) -> dict[str, Score]:
-        found: list[dict[str, Influenced]] = []
+        values: dict[str, list[float]] = defaultdict(list)
+        by_row: dict[str, Floats] = defaultdict(lambda: np.empty(len(probability), np.float32))
         for rows in self.periods:
-            y, weight = self.outcomes.y[rows], self.outcomes.weight[rows]
-            ranked = Ranked(y, probability[rows], weight)
-            found.append({metric: getattr(ranked, metric)() for metric in metrics})
-            if flagged is not None:
-                found[-1] |= decision_metrics(y, flagged[rows], weight)
+            for metric, (value, influence) in self._measured(rows, probability, flagged, metrics):
+                values[metric].append(value)
+                by_row[metric][rows] = influence / len(self.periods)
         return {
-            metric: self._combined(metric, [one[metric] for one in found]) for metric in found[0]
+            metric: Score(metric, np.array(by_period), self._by_unit(by_row.pop(metric)))
+            for metric, by_period in values.items()
         }
 
     def interval(self, score: Score) -> Interval:
@@ -106,12 +107,24 @@ class Scorer:
         reach = self._reach(score.by_period - other.by_period, score.influence - other.influence)
         return Interval(value=value, low=value - reach, high=value + reach)
 
-    def _combined(self, metric: str, parts: list[Influenced]) -> Score:
-        influence = np.empty(len(self.outcomes.y))
-        for rows, (_, part) in zip(self.periods, parts, strict=True):
-            influence[rows] = part / len(parts)
-        by_unit = np.bincount(self.outcomes.unit, influence).astype(np.float32)
-        return Score(metric, np.array([value for value, _ in parts]), by_unit)
+    def _measured(
+        self,
+        rows: Ints | slice,
+        probability: Floats,
+        flagged: Mask | None,
+        metrics: Sequence[Metric],
+    ) -> Iterator[tuple[str, Influenced]]:
+        """One at a time, as each takes several arrays of the table's length."""
+        y, weight = self.outcomes.y[rows], self.outcomes.weight[rows]
+        ranked = Ranked(y, probability[rows], weight)
+        for metric in metrics:
+            yield metric, getattr(ranked, metric)()
+        del ranked
+        if flagged is not None:
+            yield from decision_metrics(y, flagged[rows], weight).items()
+
+    def _by_unit(self, influence: Floats) -> Floats:
+        return np.bincount(self.outcomes.unit, influence).astype(np.float32)
 
     def _reach(self, by_period: Floats, influence: Floats) -> float:
         """Half the interval: the larger of the spread among units and that among periods."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from foldwise.arrays import Floats
 from foldwise.evaluation import performance
 from foldwise.evaluation.metrics import RANKED_BYTES
 from foldwise.evaluation.performance import BASELINE, Curves, Entry, Performance
-from foldwise.evaluation.scoring import Interval
+from foldwise.evaluation.scoring import Interval, Score
 from foldwise.evaluation.selection import Choice, OutOfFold, Selection, select
 from foldwise.evaluation.threshold import Cost, describe_rule
 from foldwise.findings import Finding, finding
@@ -67,11 +67,10 @@ def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding)
     scorer, metric = out_of_fold.scorer, out_of_fold.metric(deciding)
     selection = select(out_of_fold, deciding)
     choice, probability, flagged = selection.choice, selection.probability, selection.flagged
-    candidates = selection.candidates | {BASELINE: _baseline(out_of_fold)}
-    scored = on_every_core(scorer.score, candidates.values(), RANKED_BYTES * len(probability))
-    scores = dict(zip(candidates, scored, strict=True))
+    leaderboard, baseline = _leaderboard(out_of_fold, selection.candidates, metric)
+    selection = replace(selection, candidates={})  # They are as long as the table.
     paid = scorer.score(probability, flagged)
-    findings = performance.against_baseline(scorer, paid[metric], scores[BASELINE][metric])
+    findings = performance.against_baseline(scorer, paid[metric], baseline)
     if not choice.threshold_is_met:
         message = (
             f"These rows cannot assure a {describe_rule(deciding)}. The threshold comes as close "
@@ -88,7 +87,7 @@ def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding)
         metric=metric,
         choice=choice,
         threshold_rule=describe_rule(deciding),
-        leaderboard=performance.leaderboard(scorer, scores, metric),
+        leaderboard=leaderboard,
         performance=measured,
         fold_thresholds=selection.thresholds,
         cost=Cost.of(measured.confusion, deciding) if deciding.has_costs else None,
@@ -96,6 +95,16 @@ def evaluate_folds(dataset: Dataset, out_of_fold: OutOfFold, deciding: Deciding)
         findings=findings + _moving_rate(measured),
     )
     return Evaluated(evaluation, _table(dataset, out_of_fold, selection))
+
+
+def _leaderboard(
+    out_of_fold: OutOfFold, candidates: dict[str, Floats], metric: Metric
+) -> tuple[list[Entry], Score]:
+    """With the baseline's score."""
+    scorer, candidates = out_of_fold.scorer, candidates | {BASELINE: _baseline(out_of_fold)}
+    scored = on_every_core(scorer.score, candidates.values(), RANKED_BYTES * len(out_of_fold.rows))
+    scores = dict(zip(candidates, scored, strict=True))
+    return performance.leaderboard(scorer, scores, metric), scores[BASELINE][metric]
 
 
 def _moving_rate(measured: Performance) -> list[Finding]:

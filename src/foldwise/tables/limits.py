@@ -1,4 +1,4 @@
-"""The sizes past which a table is refused before it is read."""
+"""The sizes past which a table is refused before it is read, and the size of a batch."""
 
 from foldwise.errors import InputError
 from foldwise.machine import free_memory
@@ -23,3 +23,8 @@ def check_memory(table_bytes: int, name: str) -> None:
             f"{name} needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
             "Use a larger machine, or fewer rows: sample the negatives down and pass --weight."
         )
+
+
+def batch_rows(cells: int, columns: int) -> int:
+    """For about that many cells, or more on a wide table, where each column has a fixed cost."""
+    return max(cells * min(max(columns // 200, 1), 10) // max(columns, 1), 1)

@@ -17,7 +17,7 @@ from foldwise.findings import Finding, finding
 from foldwise.settings import Reading
 from foldwise.tables.header import unique_names
 from foldwise.tables.levels import as_text, cell_text
-from foldwise.tables.limits import check_memory, check_width
+from foldwise.tables.limits import batch_rows, check_memory, check_width
 from foldwise.tables.locations import PARQUET, WORKBOOK, partition_of, table_files
 
 STREAMED_CELLS = 3_000_000
@@ -43,13 +43,13 @@ def read_table(data: str | Path, reading: Reading, expected: Collection[str] = (
 def stream_table(data: Path, reading: Reading, expected: Collection[str]) -> Iterator[RawTable]:
     """The same rows in batches, of which there is at least one. A workbook is read whole."""
     waiting: list[RawTable] = []
-    cells = 0
+    rows = 0
     for part in _parts(data, reading, expected, is_streamed=True):
-        if cells >= STREAMED_CELLS and len(part.table):
+        if rows >= batch_rows(STREAMED_CELLS, part.table.num_columns) and len(part.table):
             yield _stacked(waiting)
-            waiting, cells = [], 0
+            waiting, rows = [], 0
         waiting.append(part)
-        cells += part.table.num_rows * part.table.num_columns
+        rows += len(part.table)
     yield _stacked(waiting)
 
 
@@ -120,7 +120,7 @@ def _parquet(file: Path, is_streamed: bool) -> Iterator[RawTable]:
         names = unique_names(parquet.schema_arrow.names, file.name)
         unnamed_index = [name for name in names if name.startswith("__index_level_")]
         if is_streamed and parquet.metadata.num_rows:
-            batches = parquet.iter_batches(max(STREAMED_CELLS // len(names), 1))
+            batches = parquet.iter_batches(batch_rows(STREAMED_CELLS, len(names)))
             tables = (pa.Table.from_batches([batch]) for batch in batches)
         else:
             tables = (table for table in [parquet.read()])

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldwise.arrays import Floats, Ints
+from foldwise.tables.limits import batch_rows
 from foldwise.tables.units import row_hashes
 
 Columns = Mapping[str, NDArray[Any]]
@@ -35,7 +36,7 @@ class Typed:
 
     def batches(self, multiple_of: int = 1) -> list[Ints]:
         """The rows in runs that are short enough to bound the memory that features take."""
-        most = max(BATCH_CELLS // max(len(self.columns), 1), 500)
+        most = batch_rows(BATCH_CELLS, len(self.columns))
         count = multiple_of * -(-self.rows // (most * multiple_of))
         return np.array_split(np.arange(self.rows), min(count, self.rows)) if self.rows else []
 

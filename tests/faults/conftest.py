@@ -1,5 +1,4 @@
 import shutil
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +14,6 @@ class Clean:
     before: bytes
     after: bytes
     tasks: int
-    seconds: float
 
     def copy(self, folder):
         shutil.copytree(self.folder, folder, dirs_exist_ok=True)
@@ -31,12 +29,10 @@ def clean(tmp_path_factory):
     undisturbed = Site(
         shutil.copytree(site.folder, tmp_path_factory.mktemp("undisturbed") / "site")
     )
-    started = time.monotonic()
     result = undisturbed.result("retrain", "job.toml")
-    seconds = time.monotonic() - started
     before, after = site.predictions(), undisturbed.predictions()
     assert (result["decision"], before != after) == ("promoted", True)
-    return Clean(site.folder, before, after, result["tasks"]["ran"], seconds)
+    return Clean(site.folder, before, after, result["tasks"]["ran"])
 
 
 @pytest.fixture

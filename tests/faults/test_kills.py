@@ -14,9 +14,10 @@ from services import ENDLESS, JOB, are_gone, until
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 slow = pytest.mark.slow
 SEEDED = np.random.default_rng(7)
-# A share of the clean run's time, or the Nth write that matches.
+# Seconds after the Nth line of progress, or the Nth write that matches.
 MOMENTS = {
-    **{f"at {share:.0%}": share for share in np.sort(SEEDED.uniform(0.05, 0.85, 6))},
+    "while starting": (0, 2.0),
+    **{f"after line {n}": (n, SEEDED.uniform(0, 0.1)) for n in SEEDED.choice(13, 5, False) + 1},
     **{f"cache write {n}": ("cache/(artifacts|results)/", n) for n in SEEDED.choice(90, 5) + 1},
     "before it signs in": (r"\.alive$", 1),
     "saving a part": ("cache/artifacts/.*/model-2", 1),
@@ -31,18 +32,17 @@ MOMENTS = {
 IN_CI = "before the state is in place"
 
 
-def kill_at(site, moment, seconds):
+def kill_at(site, moment):
     """Returns the children that the run had."""
-    is_timed, children = not isinstance(moment, tuple), set()
+    is_timed, children = not isinstance(moment[0], str), set()
     runner = ["-m", "foldwise"] if is_timed else [Path(__file__).with_name("die_at.py"), *moment]
     with site.python(*runner, "retrain", "job.toml") as process:
-        started = time.monotonic()
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
+                is_due = is_timed and process.log.read_text().count("\n") >= moment[0]
+                time.sleep(moment[1] if is_due else 0)
                 children.update(process.children(recursive=True))
-                # A run that is quicker than the clean one is still killed before its end.
-                is_due = time.monotonic() - started > seconds * moment if is_timed else False
-                if is_due or (is_timed and "report" in process.log.read_text()):
+                if is_due:
                     process.kill()
             time.sleep(0.01)
     assert process.returncode == -signal.SIGKILL, process.log.read_text()
@@ -57,7 +57,7 @@ def unfinished(site):
     "moment", [pytest.param(name, marks=() if name == IN_CI else slow) for name in MOMENTS]
 )
 def test_after_kill_9_a_rerun_does_the_rest_and_gives_the_clean_model(clean, site, moment):
-    assert are_gone(kill_at(site, MOMENTS[moment], clean.seconds))
+    assert are_gone(kill_at(site, MOMENTS[moment]))
     was_promoted = moment == "just after promotion"
     assert site.predictions() == (clean.after if was_promoted else clean.before)
     records = site.workspace.glob("cache/results/*")
@@ -72,7 +72,7 @@ def test_after_kill_9_a_rerun_does_the_rest_and_gives_the_clean_model(clean, sit
     assert "champion" in site.run("models", "list")  # It opens every version.
     assert not list(site.workspace.glob("registry/*/versions/.*"))
     if unfinished(site):  # It died before it signed in, which takes a while to be sure of.
-        assert moment == "before it signs in" or moment.startswith("at ")
+        assert moment in ("before it signs in", "while starting")
         with site.dashboard():
             until(lambda: not unfinished(site), seconds=45)
 

@@ -27,9 +27,11 @@ def main() -> NoReturn:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.getLogger("distributed.client").disabled = True  # Its failures reach us as errors.
     logging.raiseExceptions = False  # Or Prefect prints each log line that a server misses.
     status = run(sys.argv[1:])
     if connection := sys.modules.get("foldwise.server.connection"):
+        logging.disable()  # The last word has been said.
         connection.disconnect()
     sys.stdout.flush()
     # Everything is written, and tearing down the imported libraries would take half a second.

@@ -27,7 +27,8 @@ def main() -> NoReturn:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    logging.getLogger("distributed.client").disabled = True  # Its failures reach us as errors.
+    # Its failures reach us as errors. A filter, as Prefect re-enables disabled loggers.
+    logging.getLogger("distributed.client").addFilter(lambda _: False)
     logging.raiseExceptions = False  # Or Prefect prints each log line that a server misses.
     status = run(sys.argv[1:])
     if connection := sys.modules.get("foldwise.server.connection"):

@@ -1,5 +1,6 @@
 """Leaving a true record of a run on the Prefect server, however the run ends."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,12 +11,24 @@ import httpx
 from prefect.client.orchestration import get_client
 from prefect.context import FlowRunContext
 
+from foldwise.errors import InputError
 from foldwise.server.connection import wait_until_recorded
 from foldwise.server.liveness import claim, end_dead_runs, end_tasks
 from foldwise.workspace import workspace
 
 # After a failure, the time for the last tasks' events to arrive.
 SETTLING_SECONDS = 0.6
+
+
+def _without_traceback_of_bad_input(record: logging.LogRecord) -> bool:
+    """Its message says what to mend, and a traceback would make it look like our fault."""
+    if record.exc_info and isinstance(record.exc_info[1], InputError):
+        record.exc_info = None
+    return True
+
+
+for logger in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(logger).addFilter(_without_traceback_of_bad_input)
 
 
 @dataclass

@@ -71,7 +71,7 @@ def test_a_schedule_promotes_refuses_and_can_be_rolled_back(site):
     def decided(version):
         return (site.folder / f"workspace/registry/churn/versions/{version}").exists()
 
-    with site.start("schedule", "job.toml"):
+    with site.start("schedule", "job.toml") as schedule:
         until(lambda: decided(1))
         first = site.predictions()
         site.deliver(TABLE[:3_000])
@@ -79,6 +79,10 @@ def test_a_schedule_promotes_refuses_and_can_be_rolled_back(site):
         second = site.predictions()
         site.deliver(TABLE.replace({"yes": "no", "no": "yes"}))
         until(lambda: decided(3))
+        site.deliver(TABLE.rename(columns={"churn": "left"}))
+        until(lambda: "Engine execution exited" in schedule.log.read_text())
+        assert "'churn'" in schedule.log.read_text()
+        assert "Traceback" not in schedule.log.read_text()
     assert "suspect" in site.run("models", "show", "churn", "3")
     assert site.predictions() == second != first
     site.run("models", "rollback", "churn")

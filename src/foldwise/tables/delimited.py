@@ -13,7 +13,6 @@ from typing import TextIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
-from clevercsv import Detector
 
 from foldwise.errors import InputError
 from foldwise.findings import Finding
@@ -127,7 +126,11 @@ def _sniffed(path: Path, reading: Reading) -> tuple[TextFile, str]:
     excerpt = "".join(line[:SNIFFED_CHARACTERS].rstrip("\n") + "\n" for line in table_lines[:kept])
     is_spaced = sum(" " in line.strip() for line in table_lines) > 0.8 * len(table_lines)
     choices = [given] if given else usual or [",", " "][: 1 + is_spaced]
-    dialect = Detector().detect(excerpt, delimiters=choices) if excerpt.strip() else None
+    dialect = None
+    if excerpt.strip() and (len(choices) > 1 or "'" in excerpt or "\\" in excerpt):
+        from clevercsv import Detector  # Slow to import, and most files leave it no choice.
+
+        dialect = Detector().detect(excerpt, delimiters=choices)
     sep = given or (dialect and dialect.delimiter) or choices[0]
     quote = "'" if dialect and dialect.quotechar == "'" else '"'
     escape = "\\" if dialect and dialect.escapechar == "\\" else None

@@ -1,5 +1,6 @@
 """The cores and memory that this process may really use, a container's limits included."""
 
+import ctypes
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -58,8 +59,9 @@ def side_by_side(compute: Callable[[T], R], items: Iterable[T], threads: int) ->
 
 def release_memory() -> None:
     """Arrow's allocator and the C library's both keep what was freed, until asked."""
-    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-        pool.release_unused()
+    pa.default_memory_pool().release_unused()  # Whichever pool is asked, only this one obeys.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def free_memory() -> int:
